@@ -1,0 +1,42 @@
+"""PPO's settings."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from phasegate_jax.settings import Count, Fraction, Positive, settings
+
+Widths = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Field(min_length=1, max_length=8)]
+MAX_ENVIRONMENTS = 1 << 20
+
+
+@settings
+class PpoConfig:
+    """A pair of values is a schedule, from the start of training to its end."""
+
+    # Over all devices. Odd multiples of 16 per CPU core run fastest: see docs/performance.md.
+    environments: Annotated[Count, Field(le=MAX_ENVIRONMENTS)] = 1056
+    rollout_steps: Annotated[Count, Field(le=1024)] = 16
+    epochs: Count = 2
+    minibatches: Count = 8
+    actor_widths: Widths = (128, 128)
+    critic_widths: Widths = (128, 128)
+    discount: Fraction = 0.98
+    gae_lambda: Fraction = 0.9
+    clip: Positive = 0.2
+    reward_scale: Positive = 0.01
+    noise: tuple[Positive, Positive] = (0.3, 0.04)  # the actions' standard deviation
+    kl_target: tuple[Positive, Positive] = (0.03, 0.01)  # the actor's learning rate follows it
+    critic_rate: tuple[Positive, Positive] = (2e-3, 2e-4)
+    normalizer_until: Fraction = 0.1  # of training; after that it is frozen
+    normalizer_floor: Positive = 0.5  # the smallest standard deviation that it divides by
+
+    def __post_init__(self) -> None:
+        if self.rollout_steps % self.minibatches:
+            raise ValueError(
+                f"minibatches ({self.minibatches}) must divide rollout_steps ({self.rollout_steps})"
+            )
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.environments * self.rollout_steps

@@ -1,0 +1,254 @@
+"""PPO under Constraints as Terminations, as pure functions: a whole run is one `lax.scan`."""
+
+import functools
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import scipy.linalg
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from phasegate_jax.agents import losses
+from phasegate_jax.agents.actor import Actor, ActorWeights
+from phasegate_jax.agents.config import PpoConfig
+from phasegate_jax.agents.networks import MirroredMlp
+from phasegate_jax.agents.normalizer import Normalizer
+from phasegate_jax.agents.returns import advantages, scales_over_time
+from phasegate_jax.constraints import SMALLEST_SCALE, PerConstraint, termination_probability
+from phasegate_jax.envs.interface import Environment, TimeStep
+
+Scalar = Float[Array, ""]
+Tree = TypeVar("Tree")
+
+_FIRST_ACTOR_RATE = 3e-4
+_ACTOR_RATES = (1e-6, 5e-3)
+
+
+class Params(NamedTuple):
+    actor: Any
+    critic: Any
+
+
+class Learner(NamedTuple):
+    """What is learnt. Every device holds the same copy."""
+
+    params: Params
+    optimizer: optax.OptState
+    normalizer: Normalizer
+    constraint_scale: PerConstraint  # c̄
+    actor_rate: Scalar
+
+    @property
+    def actor(self) -> ActorWeights:
+        return ActorWeights(self.normalizer, self.params.actor)
+
+
+class Clock(NamedTuple):
+    """Counts updates, not steps, which would overflow 32 bits."""
+
+    update: Int[Array, ""]
+    updates: Int[Array, ""]
+    first_progress: Scalar  # 1 holds every schedule at its end, for fine-tuning
+
+    @property
+    def progress(self) -> Scalar:
+        done = jnp.minimum(self.update / self.updates, 1)
+        return self.first_progress + (1 - self.first_progress) * done
+
+
+class Worlds(NamedTuple):
+    """One row per environment. Devices share the rows out."""
+
+    state: Any
+    step: TimeStep
+
+
+class TrainState(NamedTuple):
+    learner: Learner
+    worlds: Worlds
+    clock: Clock
+    key: PRNGKeyArray
+
+
+class Metrics(NamedTuple):
+    """Of one update, over all devices."""
+
+    reward: Scalar  # per step, before δ
+    episodes: Scalar
+    successes: Scalar
+    diverged: Scalar
+    termination: Scalar  # mean δ
+    violations: PerConstraint  # share of steps
+    kl: Scalar
+    value_loss: Scalar
+    actor_rate: Scalar
+
+
+class _Batch(NamedTuple):
+    inputs: Float[Array, "*batch features"]
+    privileged: Float[Array, "*batch privileged"]
+    mean: Float[Array, "*batch action"]
+    noise: Float[Array, "*batch action"]
+    advantage: Float[Array, " *batch"]
+    target: Float[Array, " *batch"]
+    weight: Float[Array, " *batch"]
+
+
+class Ppo:
+    """`init` and `train` can be jitted, and vmapped over seeds.
+
+    With `axis_name`, `train` runs inside a `shard_map` that splits `worlds` along that axis.
+    """
+
+    def __init__(self, env: Environment, config: PpoConfig, axis_name: str | None = None) -> None:
+        self.env, self.config, self._axis_name = env, config, axis_name
+        symmetry = env.symmetry
+        self.actor = Actor(config, symmetry)
+        both = np.stack(list(map(scipy.linalg.block_diag, symmetry.features, symmetry.privileged)))
+        self._critic = MirroredMlp(config.critic_widths, both, np.ones((len(both), 1, 1)), 0.1)
+        self._adam = optax.scale_by_adam(b2=0.99)
+
+    def init(self, key: PRNGKeyArray, updates: int | Array) -> TrainState:
+        key, actor_key, critic_key, world_key = jax.random.split(key, 4)
+        keys = jax.random.split(world_key, self.config.environments)
+        worlds = Worlds(*jax.vmap(self.env.reset)(keys))
+        features, privileged = worlds.step.features[:1], worlds.step.privileged[:1]
+        params = Params(
+            self.actor.network.init(actor_key, features),
+            self._critic.init(critic_key, jnp.concatenate([features, privileged], axis=-1)),
+        )
+        learner = Learner(
+            params,
+            self._adam.init(params),
+            Normalizer.blank(features.shape[-1]),
+            jnp.full(worlds.step.excess.shape[-1], SMALLEST_SCALE, float),
+            jnp.full((), _FIRST_ACTOR_RATE, float),
+        )
+        clock = Clock(jnp.zeros((), jnp.int32), jnp.asarray(updates, jnp.int32), jnp.zeros(()))
+        return TrainState(learner, worlds, clock, key)
+
+    def train(self, state: TrainState, updates: int) -> tuple[TrainState, Metrics]:
+        return jax.lax.scan(lambda state, _: self.update(state), state, length=updates)
+
+    def update(self, state: TrainState) -> tuple[TrainState, Metrics]:
+        """One rollout, and the epochs of learning from it."""
+        learner, progress = state.learner, state.clock.progress
+        key, noise_key, order_key = jax.random.split(state.key, 3)
+        std = _scheduled(self.config.noise, progress)
+        worlds, steps, means, noise = self._rollout(learner, state.worlds, std, noise_key)
+        batch, scale, termination = self._batch(learner, steps, means, noise, progress)
+        learner, kl, value_loss = self._learn(learner, batch, std, progress, order_key)
+        learner = learner._replace(
+            normalizer=self._normalizer(learner.normalizer, steps.features, progress),
+            constraint_scale=scale,
+            actor_rate=self._adapted_rate(learner.actor_rate, kl, progress),
+        )
+        metrics = self._metrics(steps, termination, kl, value_loss, learner.actor_rate)
+        clock = state.clock._replace(update=state.clock.update + 1)
+        return TrainState(learner, worlds, clock, key), metrics
+
+    def _rollout(
+        self, learner: Learner, worlds: Worlds, std: Scalar, key: PRNGKeyArray
+    ) -> tuple[Worlds, TimeStep, Array, Array]:
+        """The time steps include the one before the first action."""
+
+        def act(worlds: Worlds, noise: Array) -> tuple[Worlds, tuple[TimeStep, Array]]:
+            mean = self.actor(learner.actor, worlds.step.features)
+            after = Worlds(*jax.vmap(self.env.step)(worlds.state, mean + std * noise))
+            return after, (after.step, mean)
+
+        if self._axis_name:
+            key = jax.random.fold_in(key, jax.lax.axis_index(self._axis_name))
+        shape = (self.config.rollout_steps, len(worlds.step.reward), len(self.env.symmetry.action[0]))
+        noise = jax.random.normal(key, shape)
+        after, (steps, means) = jax.lax.scan(act, worlds, noise)
+        steps = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), worlds.step, steps)
+        return after, steps, means, noise
+
+    def _batch(
+        self, learner: Learner, steps: TimeStep, means: Array, noise: Array, progress: Scalar
+    ) -> tuple[_Batch, PerConstraint, Array]:
+        config, strengths = self.config, self.env.strengths
+        outcome: TimeStep = jax.tree.map(lambda x: x[1:], steps)
+        scales = scales_over_time(learner.constraint_scale, self._max(outcome.excess.max(axis=1)))
+        delta = functools.partial(termination_probability, outcome.excess, scales[:, None])
+        p_max = strengths.p_max_at(progress)
+        termination = delta(p_max)
+        rewards = (1 - termination) * outcome.reward * config.reward_scale
+        survival = (1 - delta(p_max * strengths.discount_share)) * jnp.where(outcome.terminal, 0, 1.0)
+
+        inputs = learner.normalizer(steps.features, config.normalizer_floor)
+        values = self._value(learner.params, inputs, steps.privileged)
+        real = ~outcome.first
+        advantage = advantages(rewards, config.discount * survival, values, real, config.gae_lambda)
+        mean, square = self._mean((advantage.mean(), (advantage**2).mean()))
+        standard = jnp.where(real, (advantage - mean) / jnp.sqrt(square - mean**2 + 1e-8), 0)
+        targets, weights = values[:-1] + advantage, jnp.where(real, 1.0, 0.0)
+        batch = _Batch(inputs, steps.privileged, means, noise, standard, targets, weights)
+        return batch, scales[-1], termination
+
+    def _value(self, params: Params, inputs: Array, privileged: Array) -> Array:
+        both = jnp.concatenate([inputs, privileged], axis=-1)
+        values = self._critic.apply(params.critic, both.reshape(-1, both.shape[-1]))
+        return jnp.reshape(values, both.shape[:-1])
+
+    def _learn(
+        self, learner: Learner, batch: _Batch, std: Scalar, progress: Scalar, key: PRNGKeyArray
+    ) -> tuple[Learner, Scalar, Scalar]:
+        config = self.config
+        rates = Params(learner.actor_rate, _scheduled(config.critic_rate, progress))
+
+        def descend(learner: Learner, times: Array) -> tuple[Learner, tuple[Scalar, Scalar]]:
+            minibatch = jax.tree.map(lambda x: x[times].reshape(-1, *x.shape[2:]), batch)
+            gradient, report = jax.grad(self._loss, has_aux=True)(learner.params, minibatch, std)
+            direction, optimizer = self._adam.update(self._mean(gradient), learner.optimizer)
+            params = Params(*map(optax.tree.add_scale, learner.params, [-r for r in rates], direction))
+            return learner._replace(params=params, optimizer=optimizer), report
+
+        # A minibatch is a few whole time steps: every environment once, and little to gather.
+        times = jnp.broadcast_to(jnp.arange(config.rollout_steps), (config.epochs, config.rollout_steps))
+        order = jax.random.permutation(key, times, axis=1, independent=True)
+        order = order.reshape(config.epochs * config.minibatches, -1)
+        learner, (kl, value_loss) = jax.lax.scan(descend, learner, order)
+        return learner, *self._mean((kl[-config.minibatches :].mean(), value_loss.mean()))
+
+    def _loss(self, params: Params, batch: _Batch, std: Scalar) -> tuple[Scalar, tuple[Scalar, Scalar]]:
+        shift = (self.actor.network.apply(params.actor, batch.inputs) - batch.mean) / std
+        value = self._value(params, batch.inputs, batch.privileged)
+        value_loss = losses.value_loss(value, batch.target, batch.weight)
+        policy_loss = losses.surrogate_loss(shift, batch.noise, batch.advantage, self.config.clip)
+        # Times std, so that the gradient keeps its size as the noise shrinks.
+        return std * policy_loss + value_loss, (losses.divergence(shift), value_loss)
+
+    def _normalizer(self, normalizer: Normalizer, features: Array, progress: Scalar) -> Normalizer:
+        moments = self._mean((features[-1].mean(axis=0), (features[-1] ** 2).mean(axis=0)))
+        updated = normalizer.including(*moments, self.env.symmetry.features)
+        return optax.tree.where(progress < self.config.normalizer_until, updated, normalizer)
+
+    def _adapted_rate(self, rate: Scalar, kl: Scalar, progress: Scalar) -> Scalar:
+        surplus = _scheduled(self.config.kl_target, progress) / (kl + 1e-12)
+        return jnp.clip(rate * jnp.clip(surplus**0.2, 0.7, 1.2), *_ACTOR_RATES)
+
+    def _metrics(
+        self, steps: TimeStep, termination: Array, kl: Scalar, value_loss: Scalar, rate: Scalar
+    ) -> Metrics:
+        step: TimeStep = jax.tree.map(lambda x: x[1:], steps)
+        per_step = (step.reward, step.last, step.last & step.success, step.diverged, termination)
+        reward, episodes, successes, diverged, delta, violations = self._mean(
+            [jnp.mean(x, axis=(0, 1), dtype=float) for x in (*per_step, step.excess > 0)]
+        )
+        counts = (jnp.round(x * self.config.steps_per_update) for x in (episodes, successes, diverged))
+        return Metrics(reward, *counts, delta, violations, kl, value_loss, rate)  # type: ignore[call-arg]
+
+    def _mean(self, tree: Tree) -> Tree:
+        return jax.lax.pmean(tree, self._axis_name) if self._axis_name else tree
+
+    def _max(self, tree: Tree) -> Tree:
+        return jax.lax.pmax(tree, self._axis_name) if self._axis_name else tree
+
+
+def _scheduled(ends: tuple[float, float], progress: Scalar) -> Scalar:
+    """Geometric, from the first value to the last."""
+    return ends[0] * (ends[1] / ends[0]) ** progress

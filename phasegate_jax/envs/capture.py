@@ -1,0 +1,123 @@
+"""The capture task: one trial on any engine, from observation to actuators and back."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from phasegate_jax.envs import actions
+from phasegate_jax.envs.actions import Action
+from phasegate_jax.envs.config import EVALUATION_TIMESTEP, ControllerConfig, EngineName
+from phasegate_jax.envs.estimator import Estimate, updated_estimate
+from phasegate_jax.envs.features import feature_blocks, joined
+from phasegate_jax.envs.judge import Verdict, judged
+from phasegate_jax.envs.mirrors import Block
+from phasegate_jax.envs.scenario import Scenario
+from phasegate_jax.envs.sensors import Observation, SensorBias, observe
+from phasegate_jax.envs.starts import START_DRAWS, draw_start
+from phasegate_jax.envs.truth import Truth, World
+from phasegate_jax.fusion import fuse
+from phasegate_jax.physics.engines import make_engine
+from phasegate_jax.physics.interface import Clearance, Contacts, PhysicsState
+from phasegate_jax.physics.kinematics import Coordinates, Joints
+from phasegate_jax.physics.scene import default_scene, scene_spec
+from phasegate_jax.physics.servicer import read_servicer
+from phasegate_jax.physics.spatial import norm
+
+Noise = Float[Array, "4 3"]
+
+
+class Trial(NamedTuple):
+    """A world, its controller's memory and its verdict so far."""
+
+    world: World
+    bias: SensorBias
+    estimate: Estimate
+    command: Action  # the action filter's state
+    action: Action
+    verdict: Verdict
+
+
+class CaptureState(NamedTuple):
+    trial: Trial
+    observation: Float[Array, " observation"]
+    features: Float[Array, " features"]  # from the observations so far, and nothing else
+    key: PRNGKeyArray
+
+
+class CaptureEnv:
+    """`reset` and `step` are pure functions of one world: `jax.jit` and `jax.vmap` them freely."""
+
+    def __init__(
+        self,
+        scenario: Scenario = Scenario(),  # noqa: B008
+        engine: EngineName = "freeflyer",
+        controller: ControllerConfig = ControllerConfig(),  # noqa: B008
+        timestep: float = EVALUATION_TIMESTEP,
+        mjcf: str | None = None,
+    ) -> None:
+        self.scenario, self.controller = scenario, controller
+        self.mjcf, self.dt = mjcf or default_scene(), 1 / controller.rate_hz
+        shape, substeps = scenario.target.shape, controller.substeps(timestep)
+        self.servicer = read_servicer(scene_spec(self.mjcf, shape, timestep).compile())
+        self.engine = make_engine(engine, self.mjcf, shape, self.dt / substeps, substeps)
+        self.action_size = self.servicer.joints + 6
+        self._begin, self._sense = fuse(self.begin), fuse(self._sensed_vectors)
+        self._actuate = fuse(self._commands)
+
+    def reset(self, key: PRNGKeyArray) -> CaptureState:
+        """The start and the sensor noise follow from `key` alone, on every engine."""
+        key, start_key = jax.random.split(key)
+        return self._state(self._begin(jax.random.uniform(start_key, (START_DRAWS,))), key)
+
+    def step(self, state: CaptureState, action: Action) -> CaptureState:
+        return self._state(self.advance(state.trial, action), state.key)
+
+    def begin(self, draws: Float[Array, " draws"]) -> Trial:
+        """A trial from uniform numbers, before its first observation."""
+        target, start = draw_start(self.scenario, self.servicer, draws)
+        physics = PhysicsState(start.qpos, start.qvel, jnp.zeros(6), jnp.zeros(self.engine.memory_size))
+        untouched = Contacts(jnp.zeros((2, 3)), jnp.zeros(2), jnp.zeros(2), Clearance(*jnp.ones(3)))
+        control = jnp.concatenate([start.angles, jnp.zeros(6)])
+        world = World(physics, target, untouched, control, jnp.zeros_like(start.angles))
+        unbiased, idle = SensorBias(jnp.zeros(3), jnp.zeros(())), jnp.zeros(self.action_size)
+        return Trial(world, unbiased, Estimate.blank(), idle, idle, Verdict.blank())
+
+    def advance(self, trial: Trial, action: Action) -> Trial:
+        """One control step of physics, before its observation."""
+        action, command, control, demand = self._actuate(trial, action)
+        physics, contacts = self.engine.step(trial.world.physics, trial.world.target, control)
+        world = World(physics, trial.world.target, contacts, control, demand)
+        return trial._replace(world=world, command=command, action=action)
+
+    def sense(self, trial: Trial, noise: Noise) -> tuple[Trial, Truth, Observation, list[Block]]:
+        """Observes the world, and updates the controller's memory and the verdict."""
+        demand = self._demand(trial.world.physics, trial.world.control)
+        world = trial.world._replace(demand=jnp.maximum(trial.world.demand, demand))
+        truth = Truth.of(self.servicer, world)
+        seen = observe(truth, trial.action, trial.bias, noise)
+        estimate = updated_estimate(trial.estimate, seen, self.dt)
+        verdict = judged(trial.verdict, truth, self.servicer.standoff, self.controller.rate_hz)
+        blocks = feature_blocks(self.servicer, self.controller, seen, estimate, trial.command)
+        return trial._replace(world=world, estimate=estimate, verdict=verdict), truth, seen, blocks
+
+    def _state(self, trial: Trial, key: PRNGKeyArray) -> CaptureState:
+        key, noise_key = jax.random.split(key)
+        return CaptureState(*self._sense(trial, jax.random.normal(noise_key, (4, 3))), key)
+
+    def _sensed_vectors(self, trial: Trial, noise: Noise) -> tuple[Trial, Array, Array]:
+        trial, _, seen, blocks = self.sense(trial, noise)
+        return trial, seen.vector, joined(blocks)
+
+    def _commands(self, trial: Trial, action: Action) -> tuple[Action, Action, Array, Joints]:
+        action = actions.bounded(action)
+        command = actions.filtered(self.controller, trial.command, action)
+        distance = norm(trial.estimate.position)
+        control = actions.actuator_commands(self.servicer, self.controller, command, distance)
+        return action, command, control, self._demand(trial.world.physics, control)
+
+    def _demand(self, physics: PhysicsState, control: Float[Array, " nu"]) -> Joints:
+        now, servicer = Coordinates.of(physics), self.servicer
+        demand = servicer.demand(control[:-6], now.angles, now.rates)
+        return jnp.abs(demand) / servicer.torque_limit

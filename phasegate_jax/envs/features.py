@@ -1,0 +1,146 @@
+"""What the actor's network reads: the observation and the controller's memory, recast as errors.
+
+Nothing here comes from the true state. The servicer's own kinematics are known; of the target,
+only a guess at its half width.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array, Float
+
+from phasegate_jax.envs.actions import Action, proximity
+from phasegate_jax.envs.config import ControllerConfig
+from phasegate_jax.envs.estimator import Estimate
+from phasegate_jax.envs.grip import face_normals
+from phasegate_jax.envs.mirrors import Block, Kind
+from phasegate_jax.envs.sensors import Observation
+from phasegate_jax.physics.interface import Vector
+from phasegate_jax.physics.kinematics import Joints, Pose, geom_pose, joint_axis, link_poses
+from phasegate_jax.physics.servicer import Servicer
+from phasegate_jax.physics.shapes import surface
+from phasegate_jax.physics.spatial import cross, norm, solve_positive, symmetric, velocity_at
+
+_LEAD = 0.3  # s: about the lag of the filter and the PD law together
+_TILT_LENGTH = 0.25  # m: weighs a pad's tilt against its position
+_DAMPING = 0.08  # m: of the least-squares step
+
+
+class _Arm(NamedTuple):
+    """One pad against its face."""
+
+    offset: Vector
+    tilt: Vector
+    slip: Vector
+    step: Joints  # the damped least-squares move towards the face
+    squeeze: Joints  # torques for a unit force into the face
+    gaps: Float[Array, " gaps"]
+
+
+def feature_blocks(
+    servicer: Servicer, config: ControllerConfig, seen: Observation, target: Estimate, command: Action
+) -> list[Block]:
+    """Each scaled to be of order one. `command` is the action filter's state."""
+    normals = face_normals(target.pose.rotation, target.turning, seen.pad_positions)
+    links = link_poses(servicer, seen.angles)
+    arms = [_arm(servicer, config, seen, target, links, side, normals[side]) for side in (0, 1)]
+    offsets, tilts, slips, gaps = (
+        jnp.stack([getattr(arm, name) for arm in arms]) for name in ("offset", "tilt", "slip", "gaps")
+    )
+    distance, loads = norm(target.position), norm(seen.pad_forces)
+    # Which way the corners point, whichever axis is called x.
+    corners = (target.pose.rotation[0] ** 3) @ target.pose.rotation.T
+    phase = jnp.stack([proximity(servicer, config, distance), norm(seen.base_velocity) / 0.05])
+    touch = jnp.stack(
+        [jnp.tanh(loads / 5), jnp.tanh(jnp.sum(offsets * normals, axis=-1) / 0.05)], axis=-1
+    )
+    return [
+        Block(Kind.POLAR, (target.position - np.array([servicer.standoff, 0, 0])) / 0.15),
+        Block(Kind.POLAR, jnp.tanh(target.velocity / 0.03)),
+        Block(Kind.AXIAL, jnp.tanh(seen.target_spin / 0.4) * 2),
+        Block(Kind.AXIAL, jnp.tanh(seen.target_spin / 0.04)),
+        Block(Kind.POLAR, seen.base_velocity / 0.04),
+        Block(Kind.POLAR, jnp.tanh(seen.base_velocity / 0.01)),
+        Block(Kind.AXIAL, seen.base_spin / 0.05),
+        Block(Kind.POLAR, 2 * corners),
+        Block(Kind.SCALARS, phase),
+        Block(Kind.POLAR, 2 * normals),
+        Block(Kind.POLAR, jnp.tanh(offsets / 0.2) * 2),
+        Block(Kind.POLAR, 2 * tilts),
+        Block(Kind.POLAR, jnp.tanh(slips / 0.2) * 2),
+        Block(Kind.POLAR, jnp.tanh(seen.pad_forces / 40) * 2),
+        Block(Kind.SCALARS, jnp.concatenate([touch, jnp.tanh(gaps / 0.15)], axis=-1)),
+        Block(Kind.JOINTS, 2 * (seen.angles - servicer.stowed)),
+        Block(Kind.JOINTS, 2 * seen.rates),
+        Block(Kind.JOINTS, 3 * jnp.concatenate([arm.step for arm in arms])),
+        Block(Kind.JOINTS, 4 * jnp.concatenate([arm.squeeze for arm in arms])),
+        *action_blocks(command),
+    ]
+
+
+def action_blocks(action: Action) -> list[Block]:
+    return [
+        Block(Kind.JOINTS, action[:-6]),
+        Block(Kind.POLAR, action[-6:-3]),
+        Block(Kind.AXIAL, action[-3:]),
+    ]
+
+
+def joined(blocks: Sequence[Block]) -> Float[Array, " n"]:
+    return jnp.concatenate([block.values.ravel() for block in blocks])
+
+
+def _arm(
+    servicer: Servicer,
+    config: ControllerConfig,
+    seen: Observation,
+    target: Estimate,
+    links: Sequence[Pose],
+    side: int,
+    normal: Vector,
+) -> _Arm:
+    joints, half_width = servicer.arm_joints[side], config.assumed_half_width_m
+    position, facing = seen.pad_positions[side], seen.pad_attitudes[side, 1]
+    axes = map(joint_axis, servicer.arms[side], links[joints])
+    jacobian = jnp.stack([_pad_motion(axis, position, facing) for axis in axes], axis=1)
+
+    offset, tilt = target.position + half_width * normal - position, -normal - facing
+    swing = cross(target.turning, normal)
+    face_velocity = target.velocity - seen.base_velocity - cross(seen.base_spin, target.position)
+    face_velocity += half_width * swing
+    error = jnp.concatenate([offset + _LEAD * face_velocity, _TILT_LENGTH * (tilt - _LEAD * swing)])
+    gram = symmetric(jacobian @ jacobian.T) + _DAMPING**2 * np.eye(6)
+    return _Arm(
+        offset,
+        tilt,
+        slip=face_velocity - jacobian[:3] @ seen.rates[joints],
+        step=solve_positive(gram, error) @ jacobian,
+        squeeze=-normal @ jacobian[:3],
+        gaps=_gaps(servicer, links, joints, target.pose, half_width),
+    )
+
+
+@jax.jit
+def _pad_motion(axis: Float[Array, "6"], position: Vector, facing: Vector) -> Float[Array, "6"]:
+    return jnp.concatenate([velocity_at(axis, position), _TILT_LENGTH * cross(axis[:3], facing)])
+
+
+def _gaps(
+    servicer: Servicer, links: Sequence[Pose], joints: slice, target: Pose, half_width: float
+) -> Float[Array, " gaps"]:
+    """From the assumed cube to the middle of each of the arm's capsules, and to its joint."""
+    capsules = [
+        geom
+        for geom in servicer.geoms
+        if joints.start <= geom.link < joints.stop and geom.type == mujoco.mjtGeom.mjGEOM_CAPSULE
+    ]
+    points = [
+        point
+        for geom in capsules
+        for point in (links[geom.link].position, geom_pose(geom, links).position)
+    ]
+    return jnp.stack([surface("box", jnp.full(3, half_width), target.local(p))[0] for p in points])

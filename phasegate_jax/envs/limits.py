@@ -1,0 +1,82 @@
+"""The constraint table: as the task states it, and as training tightens it."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from phasegate_jax.constraints import Constraint, interpolated
+from phasegate_jax.envs.config import TrainingTaskConfig
+from phasegate_jax.envs.truth import Truth
+from phasegate_jax.physics.servicer import UNLIMITED, Servicer
+from phasegate_jax.physics.spatial import norm
+
+Table = tuple[Constraint[Truth], ...]
+
+_HAND_MARGIN = 0.008  # m
+_SERVICER_MARGIN = 0.02  # m
+_JOINT_MARGIN = 0.08  # rad
+# First contact always breaks the limits that hold in contact. Punished early, the policy never grips.
+_AFTER_GRIPPING = (0.15, 0.5)
+_EARLY = (0.0, 0.15)
+
+
+def task_limits(servicer: Servicer) -> Table:
+    """The 11 constraints whose violations an evaluation counts."""
+
+    def outside_range(t: Truth) -> Array:
+        limited = np.flatnonzero(servicer.upper < UNLIMITED).tolist()
+        beyond = jnp.maximum(t.angles - servicer.upper, servicer.lower - t.angles)
+        return jnp.stack([beyond[joint] for joint in limited] or [-jnp.ones(())])
+
+    def collided(t: Truth) -> Array:
+        return jnp.where(jnp.min(jnp.stack(t.world.contacts.clearance)) <= 0, 1.0, 0.0)
+
+    def in_contact(t: Truth) -> Array:
+        return jnp.where(t.in_contact, 1.0, 0.0)
+
+    # fmt: off
+    return (
+        Constraint("target_linear_velocity",      lambda t: t.speeds[0],  0.01, 0.25, in_contact),
+        Constraint("target_angular_velocity",     lambda t: t.speeds[1],  0.02, 0.25, in_contact),
+        Constraint("base_linear_velocity_loose",  lambda t: t.speeds[2],  0.08, 0.25),
+        Constraint("base_angular_velocity_loose", lambda t: t.speeds[3],  0.10, 0.25),
+        Constraint("base_linear_velocity_tight",  lambda t: t.speeds[2],  0.01, 0.50, in_contact),
+        Constraint("base_angular_velocity_tight", lambda t: t.speeds[3],  0.02, 0.50, in_contact),
+        Constraint("contact_force",  lambda t: t.world.contacts.peak,        60.0, 0.25),
+        Constraint("joint_torque",   lambda t: t.world.demand,                1.0, 0.25),
+        Constraint("joint_position", outside_range,                           0.0, 0.25),
+        Constraint("thruster_force", lambda t: norm(t.world.control[-6:-3]), 10.0, 0.25),
+        Constraint("collision",      collided,                                0.0, 1.00),
+    )
+    # fmt: on
+
+
+def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
+    """The same constraints with margins, ramps, and the chosen form of the loose and tight pairs."""
+    rows = {row.name: _tightened(row, config) for row in task_limits(servicer)}
+    if config.constraints == "interpolated":
+        for name in ("base_linear_velocity", "base_angular_velocity"):
+            pair = interpolated(rows.pop(f"{name}_loose"), rows.pop(f"{name}_tight"))
+            rows[name] = dataclasses.replace(pair, name=name)
+    return tuple(rows.values())
+
+
+def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint[Truth]:
+    assert not callable(row.limit)
+    ramp = _AFTER_GRIPPING if row.gate else _EARLY
+    row = dataclasses.replace(row, ramp=ramp, discount_share=config.discount_share)
+    if row.name == "collision":
+        margins = np.array([config.target_margin_m, _HAND_MARGIN, _SERVICER_MARGIN])
+
+        def intrusion(t: Truth) -> Array:
+            """Rises from 0 at the margin to 1 at touch, and no further, so that touch earns p_max."""
+            return 1 - jnp.maximum(jnp.stack(t.world.contacts.clearance), 0) / margins
+
+        return dataclasses.replace(row, value=intrusion, discount_share=1.0)
+    if row.name == "joint_position":
+        return dataclasses.replace(row, limit=-_JOINT_MARGIN)
+    if row.name == "thruster_force":  # the controller's saturation already holds it
+        return row
+    return dataclasses.replace(row, limit=row.limit * (1 - config.limit_margin))  # type: ignore[operator]

@@ -1,0 +1,99 @@
+"""The reward table."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from phasegate_jax.envs.actions import Action, proximity
+from phasegate_jax.envs.config import ControllerConfig, TrainingTaskConfig
+from phasegate_jax.envs.grip import face_normals
+from phasegate_jax.envs.truth import Truth
+from phasegate_jax.gates import RewardTerm, contact_gate, kernel
+from phasegate_jax.physics.interface import Scalar, Shape
+from phasegate_jax.physics.servicer import Servicer
+from phasegate_jax.physics.shapes import reach
+from phasegate_jax.physics.spatial import norm
+
+PerPad = Float[Array, "2"]
+CONTACT_GATE_SCALE = 12.0  # N
+
+
+class Errors(NamedTuple):
+    """The gates, and how far the true state is from what each term asks for."""
+
+    near: Scalar  # g_p
+    gripping: Scalar  # g_c
+    standoff: Scalar
+    sideways: Scalar
+    arm_motion: Scalar
+    pad_position: PerPad
+    pad_tilt: PerPad
+    pad_centring: PerPad
+    speeds: Float[Array, "4"]
+    jerk: Scalar
+
+
+def errors_of(
+    servicer: Servicer, controller: ControllerConfig, shape: Shape, truth: Truth, change: Action
+) -> Errors:
+    """`change` is the action less the filter's state."""
+    centre, rotation = truth.target_pose
+    normals = face_normals(rotation, truth.target_spin - truth.base_spin, truth.pad_positions)
+    half_width = reach(shape, truth.world.target.half_size, normals[0] @ rotation)
+    offsets = truth.pad_positions - centre[None] - half_width * normals
+    return Errors(
+        near=proximity(servicer, controller, truth.distance),
+        gripping=contact_gate(norm(truth.pad_forces), CONTACT_GATE_SCALE),
+        standoff=truth.distance - servicer.standoff,
+        sideways=norm(centre[1:]),
+        arm_motion=norm(truth.angles - servicer.stowed),
+        pad_position=norm(offsets),
+        pad_tilt=norm(truth.pad_normals + normals),
+        pad_centring=norm(offsets - jnp.sum(offsets * normals, -1, keepdims=True) * normals),
+        speeds=truth.speeds,
+        jerk=jnp.mean(change**2),
+    )
+
+
+def _far(e: Errors) -> Scalar:
+    return 1 - e.near
+
+
+def _near(e: Errors) -> Scalar:
+    return e.near
+
+
+def _held(e: Errors) -> Scalar:
+    return e.near * e.gripping
+
+
+def _pad_pose(e: Errors) -> Scalar:
+    return jnp.sum(kernel(e.pad_position, 0.3) * kernel(e.pad_tilt, 0.5))
+
+
+# fmt: off
+REWARDS: tuple[RewardTerm[Errors], ...] = (
+    # The paper's terms.
+    RewardTerm("closing_distance",  5, lambda e: kernel(e.standoff, 0.25)),
+    RewardTerm("arm_stillness",     5, lambda e: kernel(e.arm_motion, 0.3), _far),
+    RewardTerm("pad_pose",         10, _pad_pose, _near),
+    RewardTerm("pad_centring",      2, lambda e: jnp.sum(kernel(e.pad_centring, 0.10)), _near),
+    RewardTerm("target_velocity",   5, lambda e: kernel(e.speeds[0], 0.02), _held),
+    RewardTerm("target_spin",       5, lambda e: kernel(e.speeds[1], 0.05), _held),
+    RewardTerm("base_velocity",     5, lambda e: kernel(e.speeds[2], 0.02), _held),
+    RewardTerm("base_spin",         5, lambda e: kernel(e.speeds[3], 0.05), _held),
+    # Ours. Without the first, crossing the gate lowers the reward and the policy stays outside.
+    RewardTerm("arrival",           5, lambda e: jnp.ones(()), _near),
+    RewardTerm("grip",             10, lambda e: e.gripping, _near),
+    RewardTerm("alignment",         2, lambda e: kernel(e.sideways, 0.10)),
+    RewardTerm("smoothness",        2, lambda e: kernel(e.jerk, 0.01)),
+)
+# fmt: on
+
+
+def reward_table(config: TrainingTaskConfig) -> tuple[RewardTerm[Errors], ...]:
+    if config.reward_gates:
+        return REWARDS
+    return tuple(dataclasses.replace(term, gate=None) for term in REWARDS)

@@ -1,0 +1,81 @@
+"""A JAX primitive that runs a scalar graph elementwise, as a few CPU loops with many outputs.
+
+XLA's CPU backend gives a fused loop one output, and recomputes whatever two loops share; on
+rigid-body dynamics the work multiplies until compilation does not end. The body of a variadic
+reduction, though, is compiled whole into one vectorised loop. So each piece of the graph becomes
+the body of a reduction that keeps the result for its last element and ignores its accumulator.
+"""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
+
+from phasegate_jax.fusion.graph import Graph
+from phasegate_jax.fusion.partition import partition
+
+kernel_p = Primitive("phasegate_kernel")
+kernel_p.multiple_results = True
+
+
+def _as_reduction(piece: Graph, args: Sequence[jax.Array]) -> list[jax.Array]:
+    # A reduction has one operand per result, of the same type: pad whichever side has fewer.
+    slots = collections.Counter(node.dtype for node in piece.inputs)
+    slots |= collections.Counter(node.dtype for node in piece.outputs)
+    slots[piece.inputs[0].dtype] = max(slots[piece.inputs[0].dtype], 2)
+    names = [(dtype, index) for dtype, count in slots.items() for index in range(count)]
+
+    def slots_of(nodes: Sequence[Any]) -> list[int]:
+        free = {dtype: iter(range(names.index((dtype, 0)), len(names))) for dtype in slots}
+        return [next(free[node.dtype]) for node in nodes]
+
+    reads, writes = slots_of(piece.inputs), slots_of(piece.outputs)
+    zeros = tuple(np.zeros((), dtype) for dtype, _ in names)
+
+    def padded(where: Sequence[int], values: Sequence[Any], filler: Sequence[Any]) -> tuple:
+        placed = dict(zip(where, values, strict=True))
+        return tuple(placed.get(slot, value) for slot, value in enumerate(filler))
+
+    def body(_: Any, element: tuple) -> tuple:
+        return padded(writes, piece(*(element[slot] for slot in reads)), zeros)
+
+    # XLA would take a reduction over one element for a copy. LLVM drops the repeat.
+    shape = (2, *args[0].shape)
+    operands = tuple(jnp.broadcast_to(x, shape) for x in padded(reads, args, zeros))
+    # The barrier uses every result. Otherwise a pass that prunes unused ones takes exponential time.
+    results = lax.optimization_barrier(lax.reduce(operands, zeros, body, (0,)))
+    return [results[slot] for slot in writes]
+
+
+def _run_on_cpu(*args: jax.Array, graph: Graph) -> list[jax.Array]:
+    values = {node: x.ravel() for node, x in zip(graph.inputs, args, strict=True)}
+    for piece in partition(graph):
+        results = _as_reduction(piece, [values[node] for node in piece.inputs])
+        values.update(zip(piece.outputs, results, strict=True))
+    return [values[node].reshape(args[0].shape) for node in graph.outputs]
+
+
+def _output_types(*avals: Any, graph: Graph) -> list[Any]:
+    return [avals[0].update(dtype=node.dtype, weak_type=False) for node in graph.outputs]
+
+
+def _batch(args: Sequence[jax.Array], axes: Sequence[Any], *, graph: Graph) -> tuple[Any, Any]:
+    size = next(x.shape[axis] for x, axis in zip(args, axes, strict=True) if axis is not None)
+    lanes = [
+        jnp.broadcast_to(x, (size, *x.shape)) if axis is None else jnp.moveaxis(x, axis, 0)
+        for x, axis in zip(args, axes, strict=True)
+    ]
+    return kernel_p.bind(*lanes, graph=graph), [0] * len(graph.outputs)
+
+
+kernel_p.def_impl(jax.jit(kernel_p.bind, static_argnames="graph"))
+kernel_p.def_abstract_eval(_output_types)
+batching.primitive_batchers[kernel_p] = _batch
+mlir.register_lowering(kernel_p, mlir.lower_fun(lambda *args, graph: graph(*args)))
+mlir.register_lowering(kernel_p, mlir.lower_fun(_run_on_cpu), platform="cpu")

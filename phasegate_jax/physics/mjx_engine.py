@@ -1,0 +1,102 @@
+"""The `mjx` engine: MuJoCo's JAX port, with the pads as spheres because it has no disk-box contact."""
+
+import contextlib
+import functools
+import io
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jaxtyping import Array, Float
+
+from phasegate_jax.fusion import fuse
+from phasegate_jax.physics.clearance import clearance
+from phasegate_jax.physics.contact import SPHERES, pad_spheres
+from phasegate_jax.physics.interface import Contacts, PhysicsState, Shape, Target
+from phasegate_jax.physics.scene import PADS, geom_size, scene_spec
+from phasegate_jax.physics.servicer import Servicer, read_servicer
+from phasegate_jax.physics.spatial import norm
+
+with contextlib.redirect_stdout(io.StringIO()):  # MJX reports that the optional Warp is missing
+    from mujoco import mjx
+
+SOLVER_ITERATIONS = 4
+LINE_SEARCH_ITERATIONS = 6
+
+
+class Mjx:
+    """Only pads and target exchange forces. Other collisions are found by their clearances."""
+
+    def __init__(self, mjcf: str, shape: Shape, timestep: float, substeps: int) -> None:
+        spec = scene_spec(mjcf, shape, timestep)
+        servicer = read_servicer(spec.compile())
+        model = _with_sphere_pads(spec, servicer)
+        self._model, self._blank = mjx.put_model(model), mjx.make_data(model)
+        self._body, self._geom = model.body("target").id, model.geom("target").id
+        self._pad_geoms = np.array(
+            [[model.geom(f"{pad}_{k}").id for k in range(SPHERES)] for pad in PADS]
+        )
+        self._control_order, self._shape, self._substeps = servicer.control_order, shape, substeps
+        self._clearance = fuse(functools.partial(clearance, servicer, shape))
+        self.memory_size = model.nv
+
+    def step(
+        self, state: PhysicsState, target: Target, control: Float[Array, " nu"]
+    ) -> tuple[PhysicsState, Contacts]:
+        model, ctrl = self.model_with(target), control[self._control_order]
+
+        def substep(state: PhysicsState, _: None) -> tuple[PhysicsState, Float[Array, "2 3"]]:
+            data = self._blank.replace(
+                qpos=state.qpos, qvel=state.qvel, act=state.wrench, qacc_warmstart=state.memory
+            )
+            data = mjx.step(model, data.replace(ctrl=ctrl))
+            after = PhysicsState(data.qpos, data.qvel, data.act, data.qacc_warmstart)
+            return after, self._pad_forces(data)
+
+        with jax.default_matmul_precision("highest"):  # TF32 is too coarse for physics
+            state, forces = jax.lax.scan(substep, state, length=self._substeps)
+            gaps = self._clearance(state, target)
+        return state, Contacts(forces[-1], norm(forces).max(axis=0), norm(forces).min(axis=0), gaps)
+
+    def model_with(self, target: Target) -> mjx.Model:
+        """The model for one target, with the solver weights that MuJoCo derives from its mass."""
+        model, body, geom = self._model, self._body, self._geom
+        turning, lever = 1 / target.inertia, target.com**2
+        # The free joint's origin is off the centre of mass, so a force there also turns the body.
+        sliding = 1 / target.mass + jnp.mean((jnp.sum(lever) - lever) * turning)
+        weights = jnp.stack([1 / target.mass, jnp.mean(turning)])
+        dof_weights = jnp.repeat(weights.at[0].set(sliding), 3)
+        size = jnp.stack(geom_size(self._shape, target.half_size))
+        return model.replace(
+            body_mass=model.body_mass.at[body].set(target.mass),
+            body_subtreemass=model.body_subtreemass.at[body].set(target.mass),
+            body_inertia=model.body_inertia.at[body].set(target.inertia),
+            body_ipos=model.body_ipos.at[body].set(target.com),
+            body_invweight0=model.body_invweight0.at[body].set(weights),
+            dof_invweight0=model.dof_invweight0.at[-6:].set(dof_weights),
+            geom_size=model.geom_size.at[geom].set(size),
+            geom_friction=model.geom_friction.at[geom, 0].set(target.friction),
+        )
+
+    def _pad_forces(self, data: mjx.Data) -> Float[Array, "2 3"]:
+        """Sums the four edges of each contact's friction pyramid. They are the last constraint rows."""
+        contact = data._impl.contact
+        edges = data._impl.efc_force[-4 * len(contact.dist) :].reshape(-1, 2, 2)
+        tangential = (edges[..., 0] - edges[..., 1]) * contact.friction[:, :2]
+        local = jnp.concatenate([edges.sum(axis=(1, 2))[:, None], tangential], axis=1)
+        on_second = jnp.einsum("ck,ckx->cx", local, contact.frame)
+        sides = (contact.geom[None, :, :, None] == self._pad_geoms[:, None, None]).any(axis=-1)
+        return (sides[..., 1] * 1.0 - sides[..., 0]) @ on_second
+
+
+def _with_sphere_pads(spec: mujoco.MjSpec, servicer: Servicer) -> mujoco.MjModel:
+    spec.option.iterations, spec.option.ls_iterations = SOLVER_ITERATIONS, LINE_SEARCH_ITERATIONS
+    for geom in spec.geoms:
+        geom.contype, geom.conaffinity = 0, int(geom.name == "target")
+    for name, pad in zip(PADS, servicer.pads, strict=True):
+        disk, (centres, radius) = spec.geom(name), pad_spheres(pad)
+        frame = disk.parent.add_frame(pos=disk.pos, quat=disk.quat)
+        for k, centre in enumerate(centres):
+            frame.add_geom(name=f"{name}_{k}", pos=centre, size=[radius, 0, 0], mass=0, conaffinity=0)
+    return spec.compile()

@@ -1,0 +1,59 @@
+"""Loads the MJCF scene, and shapes its target."""
+
+import functools
+from pathlib import Path
+
+import mujoco
+
+from phasegate_jax.physics.interface import Scalar, Shape, Vector
+
+PADS = ("left_pad", "right_pad")
+_NET_FORCE = 3  # the contact sensor's `reduce="netforce"`
+_PACKAGE = Path(__file__).parents[1]
+_GEOM_TYPES = {
+    "box": mujoco.mjtGeom.mjGEOM_BOX,
+    "cylinder": mujoco.mjtGeom.mjGEOM_CYLINDER,
+    "sphere": mujoco.mjtGeom.mjGEOM_SPHERE,
+}
+
+
+@functools.cache
+def default_scene() -> str:
+    """The shipped scene as one self-contained MJCF text."""
+    # The wheel carries xml/ inside the package; a checkout has it beside the package.
+    root = _PACKAGE if (_PACKAGE / "xml").is_dir() else _PACKAGE.parent
+    spec = mujoco.MjSpec.from_file(str(root / "xml" / "scene.xml"))
+    spec.compile()
+    return spec.to_xml()
+
+
+def scene_spec(mjcf: str, shape: Shape, timestep: float) -> mujoco.MjSpec:
+    """An editable scene whose target has the given shape."""
+    spec = mujoco.MjSpec.from_string(mjcf)
+    spec.option.timestep = timestep
+    spec.geom("target").type = _GEOM_TYPES[shape]
+    # MuJoCo takes shortcuts for a body whose centre of mass is at its origin; ours may move.
+    spec.body("target").simple = False
+    return spec
+
+
+def add_pad_sensors(spec: mujoco.MjSpec) -> None:
+    """Replaces the sensors by one per pad: its contacts with the target, and their net force on it."""
+    for sensor in spec.sensors:
+        spec.delete(sensor)
+    fields = 1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND)
+    fields |= 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE)
+    for pad in PADS:
+        spec.add_sensor(
+            type=mujoco.mjtSensor.mjSENS_CONTACT,
+            objtype=mujoco.mjtObj.mjOBJ_BODY,
+            objname="target",
+            reftype=mujoco.mjtObj.mjOBJ_BODY,
+            refname=spec.geom(pad).parent.name,
+            intprm=[fields, _NET_FORCE, 1],
+        )
+
+
+def geom_size(shape: Shape, half_size: Vector) -> list[Scalar]:
+    """Half extents in the order of MuJoCo's `geom_size`: a cylinder's length comes second."""
+    return [half_size[0], half_size[2 if shape == "cylinder" else 1], half_size[2]]
