@@ -1,5 +1,14 @@
-"""The one exception that means "your input is wrong", as opposed to a fault of ours."""
+"""The errors that the commands report without a traceback."""
 
 
 class InputError(ValueError):
     """A bad argument, setting or file. The commands print the message and exit with status 2."""
+
+
+class DivergenceError(RuntimeError):
+    """The weights stopped being finite. Nothing of that state is saved."""
+
+    def __init__(self, steps: int) -> None:
+        super().__init__(
+            f"training diverged by step {steps:,}; the run folder keeps the last good policy and checkpoint"
+        )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from phasegate_jax.settings import Count, Fraction, Positive, settings
+from phasegate_jax.settings import Count, Fraction, NonNegative, Positive, settings
 
 Widths = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Field(min_length=1, max_length=8)]
 MAX_ENVIRONMENTS = 1 << 20
@@ -25,8 +25,10 @@ class PpoConfig:
     gae_lambda: Fraction = 0.9
     clip: Positive = 0.2
     reward_scale: Positive = 0.01
-    noise: tuple[Positive, Positive] = (0.3, 0.04)  # the actions' standard deviation
-    kl_target: tuple[Positive, Positive] = (0.03, 0.01)  # the actor's learning rate follows it
+    noise: tuple[Positive, Positive] = (0.5, 0.05)  # the actions' standard deviation
+    steady_noise: Annotated[Positive, Field(le=1)] = 0.2  # the share of it left where `steady` is 1
+    smoothness: NonNegative = 0.02  # there, the weight on changes of the action, in deviations
+    kl_target: tuple[Positive, Positive] = (0.05, 0.02)  # the actor's learning rate follows it
     critic_rate: tuple[Positive, Positive] = (2e-3, 2e-4)
     normalizer_until: Fraction = 0.1  # of training; after that it is frozen
     normalizer_floor: Positive = 0.5  # the smallest standard deviation that it divides by

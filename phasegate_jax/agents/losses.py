@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-Actions = Float[Array, "batch action"]
-PerSample = Float[Array, " batch"]
+Actions = Float[Array, "time batch action"]
+PerSample = Float[Array, "time batch"]
 
 
 def surrogate_loss(
@@ -24,6 +24,15 @@ def surrogate_loss(
 def divergence(shift: Actions) -> Float[Array, ""]:
     """The mean KL divergence between the old policy and the new."""
     return 0.5 * jnp.mean(jnp.sum(shift**2, axis=-1))
+
+
+def roughness(mean: Actions, std: Actions, steady: PerSample) -> Float[Array, ""]:
+    """The squared change of the mean action from step to step (CAPS: Mysore et al., 2021).
+
+    `steady` is that of the state after each action. It must be 0 at the start of an episode.
+    """
+    change = jnp.sum((jnp.diff(mean, axis=0) / std[1:]) ** 2, axis=-1)
+    return jnp.sum(steady[:-1] ** 2 * change) / max(change.size, 1)
 
 
 def value_loss(value: PerSample, target: PerSample, weight: PerSample) -> Float[Array, ""]:

@@ -1,11 +1,10 @@
 """Multilayer perceptrons that respect a task's mirror symmetries by sharing their weights."""
 
-import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from flax import linen as nn
 
-Matrices = Float[np.ndarray, "group n n"]
+from phasegate_jax.agents.layers import Layer, Layers, Matrices
 
 
 class MirroredMlp(nn.Module):
@@ -13,6 +12,7 @@ class MirroredMlp(nn.Module):
 
     Each hidden layer holds one copy of its units per group element, so that what is learnt in one
     situation is known in all its mirror images. With the identity alone it is a plain MLP.
+    Calling the module gives the dense layers that its shared weights stand for.
     """
 
     widths: tuple[int, ...]
@@ -21,19 +21,20 @@ class MirroredMlp(nn.Module):
     output_scale: float
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch inputs"]) -> Float[Array, "batch outputs"]:
+    def __call__(self) -> Layers:
         group = np.arange(len(self.inputs))
-        mirrors = self.inputs
-        for layer, width in enumerate(self.widths):
-            units, size = -(-width // len(group)), x.shape[-1]
-            weight = self.param(f"weight{layer}", nn.initializers.he_normal(), (size, units))
-            bias = self.param(f"bias{layer}", nn.initializers.zeros, (units,))
+        mirrors, size, layers = self.inputs, len(self.inputs[0]), []
+        for index, width in enumerate(self.widths):
+            units = -(-width // len(group))
+            weight = self.param(f"weight{index}", nn.initializers.he_normal(), (size, units))
+            bias = self.param(f"bias{index}", nn.initializers.zeros, (units,))
             copies = jnp.einsum("gij,jku->ikgu", mirrors, weight.reshape(len(mirrors[0]), -1, units))
-            x = nn.relu(x @ copies.reshape(size, -1) + jnp.tile(bias, len(group))[None])
-            mirrors = np.eye(len(group))[group[:, None] ^ group]  # a mirror reorders the copies
+            layers.append(Layer(copies.reshape(size, -1), jnp.tile(bias, len(group))))
+            # A mirror reorders the copies of a hidden layer.
+            mirrors, size = np.eye(len(group))[group[:, None] ^ group], units * len(group)
         outputs = len(self.outputs[0])
-        spread = nn.initializers.normal(self.output_scale / np.sqrt(x.shape[-1]))
-        weight = self.param("weight", spread, (x.shape[-1] // len(group), outputs))
+        spread = nn.initializers.normal(self.output_scale / np.sqrt(size))
+        weight = self.param("weight", spread, (size // len(group), outputs))
         bias = self.param("bias", nn.initializers.zeros, (outputs,))
-        copies = jnp.einsum("uj,gjk->guk", weight, self.outputs).reshape(-1, outputs)
-        return x @ copies + (bias @ self.outputs.mean(axis=0))[None]
+        copies = jnp.einsum("uj,gjk->guk", weight, self.outputs).reshape(size, outputs)
+        return (*layers, Layer(copies, bias @ self.outputs.mean(axis=0)))

@@ -6,9 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from phasegate_jax.agents.networks import Matrices
-
-Features = Float[Array, "*batch features"]
+from phasegate_jax.agents.layers import Layer, Layers, Matrices
 
 
 class Normalizer(NamedTuple):
@@ -31,7 +29,9 @@ class Normalizer(NamedTuple):
             self.batches + 1,
         )
 
-    def __call__(self, features: Features, floor: float) -> Features:
-        scale = 1 / jnp.sqrt(jnp.maximum(self.square - self.mean**2, floor**2))
-        leading = tuple(range(features.ndim - 1))
-        return (features - jnp.expand_dims(self.mean, leading)) * jnp.expand_dims(scale, leading)
+    def folded_into(self, layers: Layers, floor: float) -> Layers:
+        """A network that takes raw features. Any inputs after the features are left as they are."""
+        (weight, bias), spread = layers[0], jnp.maximum(self.square - self.mean**2, floor**2)
+        extra = len(weight) - len(self.mean)
+        weight = weight * jnp.pad(spread**-0.5, (0, extra), constant_values=1)[:, None]
+        return (Layer(weight, bias - jnp.pad(self.mean, (0, extra)) @ weight), *layers[1:])

@@ -1,7 +1,7 @@
 """PPO under Constraints as Terminations, as pure functions: a whole run is one `lax.scan`."""
 
 import functools
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +10,9 @@ import optax
 import scipy.linalg
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from phasegate_jax.agents import losses
-from phasegate_jax.agents.actor import Actor, ActorWeights
+from phasegate_jax.agents import losses, soap
 from phasegate_jax.agents.config import PpoConfig
+from phasegate_jax.agents.layers import Layers, forward
 from phasegate_jax.agents.networks import MirroredMlp
 from phasegate_jax.agents.normalizer import Normalizer
 from phasegate_jax.agents.returns import advantages, scales_over_time
@@ -35,14 +35,10 @@ class Learner(NamedTuple):
     """What is learnt. Every device holds the same copy."""
 
     params: Params
-    optimizer: optax.OptState
+    moments: Params
     normalizer: Normalizer
     constraint_scale: PerConstraint  # c̄
     actor_rate: Scalar
-
-    @property
-    def actor(self) -> ActorWeights:
-        return ActorWeights(self.normalizer, self.params.actor)
 
 
 class Clock(NamedTuple):
@@ -87,10 +83,11 @@ class Metrics(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    inputs: Float[Array, "*batch features"]
-    privileged: Float[Array, "*batch privileged"]
+    inputs: Float[Array, "*batch features+privileged"]
     mean: Float[Array, "*batch action"]
+    std: Float[Array, "*batch action"]
     noise: Float[Array, "*batch action"]
+    steady: Float[Array, " *batch"]
     advantage: Float[Array, " *batch"]
     target: Float[Array, " *batch"]
     weight: Float[Array, " *batch"]
@@ -105,29 +102,36 @@ class Ppo:
     def __init__(self, env: Environment, config: PpoConfig, axis_name: str | None = None) -> None:
         self.env, self.config, self._axis_name = env, config, axis_name
         symmetry = env.symmetry
-        self.actor = Actor(config, symmetry)
+        self._actor = MirroredMlp(config.actor_widths, symmetry.features, symmetry.action, 0.01)
         both = np.stack(list(map(scipy.linalg.block_diag, symmetry.features, symmetry.privileged)))
         self._critic = MirroredMlp(config.critic_widths, both, np.ones((len(both), 1, 1)), 0.1)
-        self._adam = optax.scale_by_adam(b2=0.99)
 
     def init(self, key: PRNGKeyArray, updates: int | Array) -> TrainState:
         key, actor_key, critic_key, world_key = jax.random.split(key, 4)
         keys = jax.random.split(world_key, self.config.environments)
         worlds = Worlds(*jax.vmap(self.env.reset)(keys))
-        features, privileged = worlds.step.features[:1], worlds.step.privileged[:1]
-        params = Params(
-            self.actor.network.init(actor_key, features),
-            self._critic.init(critic_key, jnp.concatenate([features, privileged], axis=-1)),
-        )
+        params = Params(self._actor.init(actor_key), self._critic.init(critic_key))
         learner = Learner(
             params,
-            self._adam.init(params),
-            Normalizer.blank(features.shape[-1]),
+            soap.blank_moments(params),
+            Normalizer.blank(worlds.step.features.shape[-1]),
             jnp.full(worlds.step.excess.shape[-1], SMALLEST_SCALE, float),
             jnp.full((), _FIRST_ACTOR_RATE, float),
         )
         clock = Clock(jnp.zeros((), jnp.int32), jnp.asarray(updates, jnp.int32), jnp.zeros(()))
         return TrainState(learner, worlds, clock, key)
+
+    def actor(self, learner: Learner) -> Layers:
+        """The deterministic policy, from raw features to actions."""
+        return self._layers(self._actor, learner.params.actor, learner.normalizer)
+
+    def critic(self, learner: Learner) -> Layers:
+        """The value function, of the features followed by the privileged values."""
+        return self._layers(self._critic, learner.params.critic, learner.normalizer)
+
+    def _layers(self, network: MirroredMlp, params: Any, normalizer: Normalizer) -> Layers:
+        layers = cast("Layers", network.apply(params))
+        return normalizer.folded_into(layers, self.config.normalizer_floor)
 
     def train(self, state: TrainState, updates: int) -> tuple[TrainState, Metrics]:
         return jax.lax.scan(lambda state, _: self.update(state), state, length=updates)
@@ -136,12 +140,12 @@ class Ppo:
         """One rollout, and the epochs of learning from it."""
         learner, progress = state.learner, state.clock.progress
         key, noise_key, order_key = jax.random.split(state.key, 3)
-        std = _scheduled(self.config.noise, progress)
-        worlds, steps, means, noise = self._rollout(learner, state.worlds, std, noise_key)
+        worlds, steps, means, noise = self._rollout(learner, state.worlds, progress, noise_key)
         batch, scale, termination = self._batch(learner, steps, means, noise, progress)
-        learner, kl, value_loss = self._learn(learner, batch, std, progress, order_key)
+        learner, kl, value_loss = self._learn(learner, batch, progress, order_key)
         learner = learner._replace(
             normalizer=self._normalizer(learner.normalizer, steps.features, progress),
+            moments=soap.realigned(learner.moments),
             constraint_scale=scale,
             actor_rate=self._adapted_rate(learner.actor_rate, kl, progress),
         )
@@ -150,13 +154,14 @@ class Ppo:
         return TrainState(learner, worlds, clock, key), metrics
 
     def _rollout(
-        self, learner: Learner, worlds: Worlds, std: Scalar, key: PRNGKeyArray
+        self, learner: Learner, worlds: Worlds, progress: Scalar, key: PRNGKeyArray
     ) -> tuple[Worlds, TimeStep, Array, Array]:
         """The time steps include the one before the first action."""
+        actor = self.actor(learner)
 
         def act(worlds: Worlds, noise: Array) -> tuple[Worlds, tuple[TimeStep, Array]]:
-            mean = self.actor(learner.actor, worlds.step.features)
-            after = Worlds(*jax.vmap(self.env.step)(worlds.state, mean + std * noise))
+            mean = forward(actor, worlds.step.features)
+            after = Worlds(*jax.vmap(self.env.step)(worlds.state, mean + self._std(worlds.step, progress) * noise))
             return after, (after.step, mean)
 
         if self._axis_name:
@@ -166,6 +171,10 @@ class Ppo:
         after, (steps, means) = jax.lax.scan(act, worlds, noise)
         steps = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), worlds.step, steps)
         return after, steps, means, noise
+
+    def _std(self, step: TimeStep, progress: Scalar) -> Float[Array, "*batch action"]:
+        std = _scheduled(self.config.noise, progress) * self.config.steady_noise**step.steady
+        return jnp.maximum(std[..., None], np.expand_dims(self.env.least_noise, tuple(range(std.ndim))))
 
     def _batch(
         self, learner: Learner, steps: TimeStep, means: Array, noise: Array, progress: Scalar
@@ -179,51 +188,50 @@ class Ppo:
         rewards = (1 - termination) * outcome.reward * config.reward_scale
         survival = (1 - delta(p_max * strengths.discount_share)) * jnp.where(outcome.terminal, 0, 1.0)
 
-        inputs = learner.normalizer(steps.features, config.normalizer_floor)
-        values = self._value(learner.params, inputs, steps.privileged)
+        inputs = jnp.concatenate([steps.features, steps.privileged], axis=-1)
+        values = forward(self.critic(learner), inputs)[..., 0]
         real = ~outcome.first
         advantage = advantages(rewards, config.discount * survival, values, real, config.gae_lambda)
         mean, square = self._mean((advantage.mean(), (advantage**2).mean()))
         standard = jnp.where(real, (advantage - mean) / jnp.sqrt(square - mean**2 + 1e-8), 0)
         targets, weights = values[:-1] + advantage, jnp.where(real, 1.0, 0.0)
-        batch = _Batch(inputs, steps.privileged, means, noise, standard, targets, weights)
+        batch = _Batch(inputs, means, self._std(steps, progress), noise, outcome.steady, standard, targets, weights)
         return batch, scales[-1], termination
 
-    def _value(self, params: Params, inputs: Array, privileged: Array) -> Array:
-        both = jnp.concatenate([inputs, privileged], axis=-1)
-        values = self._critic.apply(params.critic, both.reshape(-1, both.shape[-1]))
-        return jnp.reshape(values, both.shape[:-1])
-
     def _learn(
-        self, learner: Learner, batch: _Batch, std: Scalar, progress: Scalar, key: PRNGKeyArray
+        self, learner: Learner, batch: _Batch, progress: Scalar, key: PRNGKeyArray
     ) -> tuple[Learner, Scalar, Scalar]:
         config = self.config
+        length = config.rollout_steps // config.minibatches
         rates = Params(learner.actor_rate, _scheduled(config.critic_rate, progress))
 
-        def descend(learner: Learner, times: Array) -> tuple[Learner, tuple[Scalar, Scalar]]:
-            minibatch = jax.tree.map(lambda x: x[times].reshape(-1, *x.shape[2:]), batch)
-            gradient, report = jax.grad(self._loss, has_aux=True)(learner.params, minibatch, std)
-            direction, optimizer = self._adam.update(self._mean(gradient), learner.optimizer)
-            params = Params(*map(optax.tree.add_scale, learner.params, [-r for r in rates], direction))
-            return learner._replace(params=params, optimizer=optimizer), report
+        def descend(learner: Learner, start: Array) -> tuple[Learner, tuple[Scalar, Scalar]]:
+            minibatch = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, length), batch)
+            gradient, report = jax.grad(self._loss, has_aux=True)(learner.params, learner, minibatch)
+            moments = soap.observed(self._mean(gradient), learner.moments)
+            params = Params(*map(soap.descended, learner.params, moments, rates))
+            return learner._replace(params=params, moments=moments), report
 
-        # A minibatch is a few whole time steps: every environment once, and little to gather.
-        times = jnp.broadcast_to(jnp.arange(config.rollout_steps), (config.epochs, config.rollout_steps))
-        order = jax.random.permutation(key, times, axis=1, independent=True)
-        order = order.reshape(config.epochs * config.minibatches, -1)
+        # A minibatch is a few consecutive steps of every environment, so nothing is gathered.
+        starts = np.tile(length * np.arange(config.minibatches), (config.epochs, 1))
+        order = jax.random.permutation(key, starts, axis=1, independent=True).ravel()
         learner, (kl, value_loss) = jax.lax.scan(descend, learner, order)
         return learner, *self._mean((kl[-config.minibatches :].mean(), value_loss.mean()))
 
-    def _loss(self, params: Params, batch: _Batch, std: Scalar) -> tuple[Scalar, tuple[Scalar, Scalar]]:
-        shift = (self.actor.network.apply(params.actor, batch.inputs) - batch.mean) / std
-        value = self._value(params, batch.inputs, batch.privileged)
+    def _loss(self, params: Params, learner: Learner, batch: _Batch) -> tuple[Scalar, tuple[Scalar, Scalar]]:
+        learner = learner._replace(params=params)
+        features = batch.inputs[..., : len(learner.normalizer.mean)]
+        mean = forward(self.actor(learner), features)
+        shift = (mean - batch.mean) / batch.std
+        value = forward(self.critic(learner), batch.inputs)[..., 0]
         value_loss = losses.value_loss(value, batch.target, batch.weight)
         policy_loss = losses.surrogate_loss(shift, batch.noise, batch.advantage, self.config.clip)
-        # Times std, so that the gradient keeps its size as the noise shrinks.
-        return std * policy_loss + value_loss, (losses.divergence(shift), value_loss)
+        roughness = losses.roughness(mean, batch.std, batch.steady)
+        return policy_loss + self.config.smoothness * roughness + value_loss, (losses.divergence(shift), value_loss)
 
     def _normalizer(self, normalizer: Normalizer, features: Array, progress: Scalar) -> Normalizer:
-        moments = self._mean((features[-1].mean(axis=0), (features[-1] ** 2).mean(axis=0)))
+        sample = features[-1]
+        moments = self._mean((sample.mean(axis=0), (sample**2).mean(axis=0)))
         updated = normalizer.including(*moments, self.env.symmetry.features)
         return optax.tree.where(progress < self.config.normalizer_until, updated, normalizer)
 

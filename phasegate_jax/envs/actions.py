@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 from phasegate_jax.envs.config import GATE_CLOSED_BEYOND, ControllerConfig
 from phasegate_jax.gates import gated_action, proximity_gate
 from phasegate_jax.physics.interface import Scalar
+from phasegate_jax.physics.kinematics import Joints
 from phasegate_jax.physics.servicer import Servicer
 from phasegate_jax.physics.spatial import norm
 
@@ -33,11 +34,12 @@ def filtered(config: ControllerConfig, previous: Action, action: Action) -> Acti
 
 
 def actuator_commands(
-    servicer: Servicer, config: ControllerConfig, command: Action, distance: Scalar
+    servicer: Servicer, config: ControllerConfig, command: Action, angles: Joints, distance: Scalar
 ) -> Float[Array, " nu"]:
     """Joint targets, thrust and wheel torque. `distance` is the estimated one."""
     gate = proximity(servicer, config, distance) if config.action_gate else jnp.ones(())
-    targets = gated_action(gate, servicer.stowed, config.arm_scale_rad * command[:-6])
+    offset = config.arm_follow * (angles - servicer.stowed) + config.arm_scale_rad * command[:-6]
+    targets = gated_action(gate, servicer.stowed, offset)
     thrust = command[-6:-3] * (_THRUST_HEADROOM / jnp.maximum(norm(command[-6:-3]), 1))
     wrench = servicer.wrench_limit * jnp.concatenate([thrust, jnp.clip(command[-3:], -1, 1)])
     return jnp.concatenate([jnp.clip(targets, servicer.lower, servicer.upper), wrench])

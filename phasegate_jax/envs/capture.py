@@ -14,7 +14,7 @@ from phasegate_jax.envs.features import feature_blocks, joined
 from phasegate_jax.envs.judge import Verdict, judged
 from phasegate_jax.envs.mirrors import Block
 from phasegate_jax.envs.scenario import Scenario
-from phasegate_jax.envs.sensors import Observation, SensorBias, observe
+from phasegate_jax.envs.sensors import Observation, observe
 from phasegate_jax.envs.starts import START_DRAWS, draw_start
 from phasegate_jax.envs.truth import Truth, World
 from phasegate_jax.fusion import fuse
@@ -32,7 +32,6 @@ class Trial(NamedTuple):
     """A world, its controller's memory and its verdict so far."""
 
     world: World
-    bias: SensorBias
     estimate: Estimate
     command: Action  # the action filter's state
     action: Action
@@ -68,11 +67,15 @@ class CaptureEnv:
 
     def reset(self, key: PRNGKeyArray) -> CaptureState:
         """The start and the sensor noise follow from `key` alone, on every engine."""
-        key, start_key = jax.random.split(key)
-        return self._state(self._begin(jax.random.uniform(start_key, (START_DRAWS,))), key)
+        return self.observed(*self.unobserved(key))
 
     def step(self, state: CaptureState, action: Action) -> CaptureState:
-        return self._state(self.advance(state.trial, action), state.key)
+        return self.observed(self.advance(state.trial, action), state.key)
+
+    def unobserved(self, key: PRNGKeyArray) -> tuple[Trial, PRNGKeyArray]:
+        """The first half of `reset`."""
+        key, start_key = jax.random.split(key)
+        return self._begin(jax.random.uniform(start_key, (START_DRAWS,))), key
 
     def begin(self, draws: Float[Array, " draws"]) -> Trial:
         """A trial from uniform numbers, before its first observation."""
@@ -80,15 +83,16 @@ class CaptureEnv:
         physics = PhysicsState(start.qpos, start.qvel, jnp.zeros(6), jnp.zeros(self.engine.memory_size))
         untouched = Contacts(jnp.zeros((2, 3)), jnp.zeros(2), jnp.zeros(2), Clearance(*jnp.ones(3)))
         control = jnp.concatenate([start.angles, jnp.zeros(6)])
-        world = World(physics, target, untouched, control, jnp.zeros_like(start.angles))
-        unbiased, idle = SensorBias(jnp.zeros(3), jnp.zeros(())), jnp.zeros(self.action_size)
-        return Trial(world, unbiased, Estimate.blank(), idle, idle, Verdict.blank())
+        world = World(physics, target, None, untouched, control, jnp.zeros_like(start.angles))
+        idle = jnp.zeros(self.action_size)
+        return Trial(world, Estimate.blank(), idle, idle, Verdict.blank())
 
     def advance(self, trial: Trial, action: Action) -> Trial:
         """One control step of physics, before its observation."""
+        physics, target, pads, *_ = trial.world
         action, command, control, demand = self._actuate(trial, action)
-        physics, contacts = self.engine.step(trial.world.physics, trial.world.target, control)
-        world = World(physics, trial.world.target, contacts, control, demand)
+        physics, contacts = self.engine.step(physics, target, control, pads)
+        world = World(physics, target, pads, contacts, control, demand)
         return trial._replace(world=world, command=command, action=action)
 
     def sense(self, trial: Trial, noise: Noise) -> tuple[Trial, Truth, Observation, list[Block]]:
@@ -96,13 +100,14 @@ class CaptureEnv:
         demand = self._demand(trial.world.physics, trial.world.control)
         world = trial.world._replace(demand=jnp.maximum(trial.world.demand, demand))
         truth = Truth.of(self.servicer, world)
-        seen = observe(truth, trial.action, trial.bias, noise)
+        seen = observe(truth, trial.action, noise)
         estimate = updated_estimate(trial.estimate, seen, self.dt)
         verdict = judged(trial.verdict, truth, self.servicer.standoff, self.controller.rate_hz)
         blocks = feature_blocks(self.servicer, self.controller, seen, estimate, trial.command)
         return trial._replace(world=world, estimate=estimate, verdict=verdict), truth, seen, blocks
 
-    def _state(self, trial: Trial, key: PRNGKeyArray) -> CaptureState:
+    def observed(self, trial: Trial, key: PRNGKeyArray) -> CaptureState:
+        """The second half of `reset` and of `step`."""
         key, noise_key = jax.random.split(key)
         return CaptureState(*self._sense(trial, jax.random.normal(noise_key, (4, 3))), key)
 
@@ -113,8 +118,8 @@ class CaptureEnv:
     def _commands(self, trial: Trial, action: Action) -> tuple[Action, Action, Array, Joints]:
         action = actions.bounded(action)
         command = actions.filtered(self.controller, trial.command, action)
-        distance = norm(trial.estimate.position)
-        control = actions.actuator_commands(self.servicer, self.controller, command, distance)
+        angles, distance = Coordinates.of(trial.world.physics).angles, norm(trial.estimate.position)
+        control = actions.actuator_commands(self.servicer, self.controller, command, angles, distance)
         return action, command, control, self._demand(trial.world.physics, control)
 
     def _demand(self, physics: PhysicsState, control: Float[Array, " nu"]) -> Joints:

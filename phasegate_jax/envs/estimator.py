@@ -1,17 +1,23 @@
-"""The controller's memory of the target: a complementary filter over the observations alone."""
+"""The controller's memory of the target: three scalar Kalman filters over the observations alone."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
+from phasegate_jax.envs import sensors
 from phasegate_jax.envs.sensors import Observation
-from phasegate_jax.physics.interface import Scalar, Vector
+from phasegate_jax.physics.interface import Vector
 from phasegate_jax.physics.kinematics import Pose
-from phasegate_jax.physics.spatial import cross, quaternion_matrix, small_turn, unit
+from phasegate_jax.physics.spatial import cross, norm, quaternion_matrix, small_turn, unit
 
-_POSE_TIME_CONSTANT = 0.7  # s
-_VELOCITY_TIME_CONSTANT = 0.3  # s
+# Of position, attitude and velocity.
+_NOISE = np.array([sensors.POSITION_NOISE, sensors.ATTITUDE_NOISE, sensors.VELOCITY_NOISE])
+_QUIET_DRIFT = np.array([0.005, 0.004, 0.004])  # per second, when nothing disturbs the target
+_SPIN_JITTER = 4 * sensors.SPIN_NOISE  # a larger change of spin means that something does
+_LEVER = 0.3  # m: the change of velocity that goes with a change of spin
+_LIGHT_TARGET = 20.0  # kg: likewise for a net force
 
 
 class Estimate(NamedTuple):
@@ -22,12 +28,12 @@ class Estimate(NamedTuple):
     velocity: Vector  # inertial
     closing: Vector  # the last observed rates of the pose, as seen from the base
     turning: Vector
-    samples: Scalar
+    confidence: Float[Array, "3"]  # how many observations each of the first three is worth
 
     @staticmethod
     def blank() -> "Estimate":
         zero = jnp.zeros(3)
-        return Estimate(zero, jnp.zeros((2, 3)), zero, zero, zero, jnp.zeros(()))
+        return Estimate(zero, jnp.zeros((2, 3)), zero, zero, zero, zero)
 
     @property
     def pose(self) -> Pose:
@@ -36,24 +42,27 @@ class Estimate(NamedTuple):
 
 
 def updated_estimate(estimate: Estimate, seen: Observation, dt: float) -> Estimate:
-    """Carries the pose forward on the precise rates, then leans towards the noisy pose."""
+    """Carries the pose forward on the precise rates, then leans towards the noisy pose.
+
+    It leans little in a steady grip, which keeps sensor noise out of the arms, and much after a knock.
+    """
     closing = seen.relative_velocity - cross(seen.base_spin, seen.target_position)
     turning = seen.target_spin - seen.base_spin
-    samples = estimate.samples + 1
-
-    def corrected(predicted: Array, measured: Array, time_constant: float) -> Array:
-        gain = jnp.maximum(dt / time_constant, 1 / samples)  # a plain mean of the first few
-        return predicted + gain * (measured - predicted)
+    knock = jnp.maximum(norm(turning - estimate.turning) - _SPIN_JITTER, 0)
+    push = _LEVER * knock + norm(seen.pad_forces.sum(axis=0)) * (dt / _LIGHT_TARGET)
+    drift = (dt * _QUIET_DRIFT + jnp.stack([0.3 * dt * push, 0.3 * dt * knock, push])) / _NOISE
+    confidence = estimate.confidence / (1 + estimate.confidence * drift**2) + 1
 
     position = estimate.position + 0.5 * dt * (estimate.closing + closing)
     turn = quaternion_matrix(small_turn(0.5 * dt * (estimate.turning + turning)))
-    x, y = corrected(estimate.attitude @ turn.T, seen.target_attitude, _POSE_TIME_CONSTANT)
-    velocity = seen.relative_velocity + seen.base_velocity
-    return Estimate(
-        corrected(position, seen.target_position, _POSE_TIME_CONSTANT),
-        jnp.stack([unit(x), unit(y - (y @ unit(x)) * unit(x))]),
-        corrected(estimate.velocity, velocity, _VELOCITY_TIME_CONSTANT),
-        closing,
-        turning,
-        samples,
+    predicted = (position, estimate.attitude @ turn.T, estimate.velocity @ _turn_of_base(seen, dt))
+    measured = (seen.target_position, seen.target_attitude, seen.relative_velocity + seen.base_velocity)
+    position, (x, y), velocity = (
+        old + (new - old) / weight for old, new, weight in zip(predicted, measured, confidence, strict=True)
     )
+    attitude = jnp.stack([unit(x), unit(y - (y @ unit(x)) * unit(x))])
+    return Estimate(position, attitude, velocity, closing, turning, confidence)
+
+
+def _turn_of_base(seen: Observation, dt: float) -> Float[Array, "3 3"]:
+    return quaternion_matrix(small_turn(dt * seen.base_spin))

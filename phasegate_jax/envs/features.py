@@ -62,7 +62,7 @@ def feature_blocks(
         Block(Kind.POLAR, (target.position - np.array([servicer.standoff, 0, 0])) / 0.15),
         Block(Kind.POLAR, jnp.tanh(target.velocity / 0.03)),
         Block(Kind.AXIAL, jnp.tanh(seen.target_spin / 0.4) * 2),
-        Block(Kind.AXIAL, jnp.tanh(seen.target_spin / 0.04)),
+        Block(Kind.AXIAL, jnp.tanh(seen.target_spin / 0.08)),
         Block(Kind.POLAR, seen.base_velocity / 0.04),
         Block(Kind.POLAR, jnp.tanh(seen.base_velocity / 0.01)),
         Block(Kind.AXIAL, seen.base_spin / 0.05),

@@ -18,6 +18,7 @@ class TimeStep(NamedTuple):
     features: Float[Array, " features"]  # for the actor and the critic
     privileged: Float[Array, " privileged"]  # for the critic alone
     reward: Float[Array, ""]  # never negative
+    steady: Float[Array, ""]  # 1 where the task is to hold still: less noise, smoother actions
     excess: Float[Array, " constraints"]  # value - limit
     first: Bool[Array, ""]
     last: Bool[Array, ""]
@@ -49,6 +50,11 @@ class Environment(Protocol):
 
     @property
     def strengths(self) -> Strengths: ...
+
+    @property
+    def least_noise(self) -> Float[np.ndarray, " action"]:
+        """The standard deviation below which each action's exploration noise does not fall."""
+        ...
 
     def reset(self, key: PRNGKeyArray) -> tuple[Any, TimeStep]: ...
 

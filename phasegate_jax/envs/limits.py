@@ -19,7 +19,7 @@ _SERVICER_MARGIN = 0.02  # m
 _JOINT_MARGIN = 0.08  # rad
 # First contact always breaks the limits that hold in contact. Punished early, the policy never grips.
 _AFTER_GRIPPING = (0.15, 0.5)
-_EARLY = (0.0, 0.15)
+_EARLY = (0.0, 0.3)
 
 
 def task_limits(servicer: Servicer) -> Table:
@@ -65,8 +65,9 @@ def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
 
 def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint[Truth]:
     assert not callable(row.limit)
-    ramp = _AFTER_GRIPPING if row.gate else _EARLY
-    row = dataclasses.replace(row, ramp=ramp, discount_share=config.discount_share)
+    met_in_gripping = row.gate is not None or row.name == "contact_force"
+    ramp, share = (_AFTER_GRIPPING, config.discount_share) if met_in_gripping else (_EARLY, 1.0)
+    row = dataclasses.replace(row, ramp=ramp, discount_share=share)
     if row.name == "collision":
         margins = np.array([config.target_margin_m, _HAND_MARGIN, _SERVICER_MARGIN])
 
@@ -74,7 +75,7 @@ def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint
             """Rises from 0 at the margin to 1 at touch, and no further, so that touch earns p_max."""
             return 1 - jnp.maximum(jnp.stack(t.world.contacts.clearance), 0) / margins
 
-        return dataclasses.replace(row, value=intrusion, discount_share=1.0)
+        return dataclasses.replace(row, value=intrusion)
     if row.name == "joint_position":
         return dataclasses.replace(row, limit=-_JOINT_MARGIN)
     if row.name == "thruster_force":  # the controller's saturation already holds it

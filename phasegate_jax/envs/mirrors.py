@@ -1,9 +1,11 @@
 """How vectors change when the scene is mirrored, so that networks can share weights across mirrors."""
 
+import dataclasses
 import enum
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 import scipy.linalg
 from jaxtyping import Array, Float
@@ -18,10 +20,12 @@ class Kind(enum.Enum):
     JOINTS = enum.auto()  # a value per joint of both arms
 
 
-class Block(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Block:
     """Values that mirror alike. With two dimensions, the first is the arm."""
 
-    kind: Kind
+    kind: Kind = dataclasses.field(metadata={"static": True})
     values: Array
 
 
@@ -33,14 +37,14 @@ class Mirror(NamedTuple):
         """The signed permutation that this mirror applies to the blocks, flattened and joined."""
         arms = np.eye(2)[:: int(self.axes[1, 1])]
         pieces = []
-        for kind, values in blocks:
+        for block in blocks:
             piece = {
-                Kind.SCALARS: np.eye(values.shape[-1]),
+                Kind.SCALARS: np.eye(block.values.shape[-1]),
                 Kind.POLAR: self.axes,
                 Kind.AXIAL: self.axes * round(np.linalg.det(self.axes)),
                 Kind.JOINTS: self.joints,
-            }[kind]
-            pieces.append(np.kron(arms, piece) if values.ndim == 2 else piece)
+            }[block.kind]
+            pieces.append(np.kron(arms, piece) if block.values.ndim == 2 else piece)
         return scipy.linalg.block_diag(*pieces)
 
 

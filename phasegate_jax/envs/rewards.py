@@ -42,7 +42,8 @@ def errors_of(
     centre, rotation = truth.target_pose
     normals = face_normals(rotation, truth.target_spin - truth.base_spin, truth.pad_positions)
     half_width = reach(shape, truth.world.target.half_size, normals[0] @ rotation)
-    offsets = truth.pad_positions - centre[None] - half_width * normals
+    extension = truth.world.pads.extension if truth.world.pads else 0
+    offsets = truth.pad_positions + extension * truth.pad_normals - centre[None] - half_width * normals
     return Errors(
         near=proximity(servicer, controller, truth.distance),
         gripping=contact_gate(norm(truth.pad_forces), CONTACT_GATE_SCALE),
@@ -87,6 +88,9 @@ REWARDS: tuple[RewardTerm[Errors], ...] = (
     # Ours. Without the first, crossing the gate lowers the reward and the policy stays outside.
     RewardTerm("arrival",           5, lambda e: jnp.ones(()), _near),
     RewardTerm("grip",             10, lambda e: e.gripping, _near),
+    RewardTerm("closing_grip",      5, lambda e: jnp.prod(kernel(e.pad_position, 0.10)), _near),
+    RewardTerm("stillness",         5, lambda e: kernel(e.speeds[1], 0.01), _held),
+    RewardTerm("soft_touch",        2, lambda e: kernel(e.speeds[0], 0.03)),
     RewardTerm("alignment",         2, lambda e: kernel(e.sideways, 0.10)),
     RewardTerm("smoothness",        2, lambda e: kernel(e.jerk, 0.01)),
 )

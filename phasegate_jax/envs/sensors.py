@@ -17,13 +17,6 @@ VELOCITY_NOISE = 0.005  # m/s
 SPIN_NOISE = 0.0017  # rad/s
 
 
-class SensorBias(NamedTuple):
-    """Errors that last an episode. They are zero except in training."""
-
-    position: Vector
-    reach: Float[Array, ""]  # along each pad's normal
-
-
 class Observation(NamedTuple):
     """All that the controller is told, along the base's axes."""
 
@@ -46,12 +39,12 @@ class Observation(NamedTuple):
 
 
 def observe(
-    truth: Truth, action: Float[Array, " action"], bias: SensorBias, noise: Float[Array, "4 3"]
+    truth: Truth, action: Float[Array, " action"], noise: Float[Array, "4 3"]
 ) -> Observation:
     """`noise` is standard normal."""
     attitude = quaternion_matrix(small_turn(ATTITUDE_NOISE * noise[1])) @ truth.target_pose.rotation
     return Observation(
-        target_position=truth.target_pose.position + bias.position + POSITION_NOISE * noise[0],
+        target_position=truth.target_pose.position + POSITION_NOISE * noise[0],
         target_attitude=attitude.T[:2],
         relative_velocity=truth.target_velocity - truth.base_velocity + VELOCITY_NOISE * noise[2],
         target_spin=truth.target_spin + SPIN_NOISE * noise[3],
@@ -60,7 +53,7 @@ def observe(
         angles=truth.angles,
         rates=truth.rates,
         previous_action=action,
-        pad_positions=truth.pad_positions + bias.reach * truth.pad_normals,
+        pad_positions=truth.pad_positions,
         pad_attitudes=jnp.stack([truth.pad_rotations[..., 0], truth.pad_normals], axis=1),
         pad_forces=truth.pad_forces,
     )

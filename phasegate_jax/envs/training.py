@@ -17,15 +17,17 @@ from phasegate_jax.envs.interface import Symmetry, TimeStep
 from phasegate_jax.envs.limits import training_limits
 from phasegate_jax.envs.mirrors import Block, Kind, mirrors_of
 from phasegate_jax.envs.rewards import Errors, errors_of, reward_table
-from phasegate_jax.envs.sensors import SensorBias
 from phasegate_jax.envs.starts import START_DRAWS
 from phasegate_jax.envs.truth import Truth
 from phasegate_jax.fusion import fuse
 from phasegate_jax.gates import gated_reward
+from phasegate_jax.physics.interface import PadVariation
 
 _LOST_BEYOND = 0.6  # m past the farthest start
 _WILDEST_STATE = 1e3  # beyond this a world has blown up, though it may still be finite
-_DRAWS = START_DRAWS + 5 + 12  # start; biases and length; sensor noise
+_SETTLING = 0.8  # s of unbroken grip, after which the task is to hold still
+_NEVER_STARTED = -1000
+_DRAWS = START_DRAWS + 3 + 12  # start; pads and length; sensor noise
 
 Draws = Float[Array, " draws"]
 
@@ -41,21 +43,28 @@ class TrainingState(NamedTuple):
     key: PRNGKeyArray
 
 
+class _Views(NamedTuple):
+    """What a time step is made from, in the order of `Symmetry`'s fields after the truth."""
+
+    truth: Truth
+    features: list[Block]
+    privileged: list[Block]
+    action: list[Block]
+
+
 class TrainingEnv:
     """Implements `Environment`. Every episode is a fresh draw, with all memory cleared."""
 
     def __init__(self, task: CaptureEnv, config: TrainingTaskConfig) -> None:
         self.task, self._config = task, config
         self._rewards, self._limits = reward_table(config), training_limits(task.servicer, config)
-        self._fresh, self._settle = fuse(self._new_episode), fuse(self._settled)
+        self._settle = fuse(lambda episode, draws: self._settled(episode, draws)[:2])
 
     def reset(self, key: PRNGKeyArray) -> tuple[TrainingState, TimeStep]:
-        key, draw_key, stagger_key = jax.random.split(key, 3)
-        draws = jax.random.uniform(draw_key, (_DRAWS,))
-        episode, step = self._settle(self._fresh(draws)._replace(over=jnp.ones((), bool)), draws)
-        # Short first episodes spread a batch over all phases of the task.
-        steps_left = jax.random.randint(stagger_key, (), 1, episode.steps_left + 1, jnp.int32)
-        return TrainingState(episode._replace(steps_left=steps_left), key), step
+        """A blank that is already over: the first `step` starts an episode, so that compiles once."""
+        episode, step = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self._layout[:2])
+        episode = episode._replace(steps_left=jnp.int32(_NEVER_STARTED), over=jnp.ones((), bool))
+        return TrainingState(episode, key), step._replace(last=episode.over)
 
     def step(self, state: TrainingState, action: Action) -> tuple[TrainingState, TimeStep]:
         key, draw_key = jax.random.split(state.key)
@@ -63,52 +72,65 @@ class TrainingEnv:
         episode, step = self._settle(episode, jax.random.uniform(draw_key, (_DRAWS,)))
         return TrainingState(episode, key), step
 
+    @property
+    def least_noise(self) -> Float[np.ndarray, " action"]:
+        return np.array([0.0] * self.task.servicer.joints + [self._config.base_noise] * 6)
+
     @functools.cached_property
     def strengths(self) -> Strengths:
-        truth = jax.eval_shape(
-            lambda draws: Truth.of(self.task.servicer, self.task.begin(draws).world),
-            jax.ShapeDtypeStruct((START_DRAWS,), float),
-        )
-        return Strengths.of(self._limits, truth)
+        return Strengths.of(self._limits, self._layout[2].truth)
 
     @functools.cached_property
     def symmetry(self) -> Symmetry:
         mirrors = mirrors_of(self.task.servicer)[: None if self._config.symmetry else 1]
-        matrices = []
+        return Symmetry(
+            *(np.stack([mirror.matrix(x) for mirror in mirrors]) for x in self._layout[2][1:])
+        )
 
-        def read_layout(draws: Draws) -> None:
-            trial, truth, _, features = self.task.sense(self.task.begin(draws), jnp.zeros((4, 3)))
-            privileged = _privileged(trial, truth, self._errors(trial, truth))
-            for blocks in (features, privileged, action_blocks(trial.action)):
-                matrices.append(np.stack([mirror.matrix(blocks) for mirror in mirrors]))
+    @functools.cached_property
+    def _layout(self) -> tuple[Episode, TimeStep, _Views]:
+        """Shapes only."""
+        return jax.eval_shape(
+            lambda draws: self._settled(self._new_episode(draws, jnp.ones((), bool)), draws),
+            jax.ShapeDtypeStruct((_DRAWS,), jnp.result_type(float)),
+        )
 
-        jax.eval_shape(read_layout, jax.ShapeDtypeStruct((START_DRAWS,), float))
-        return Symmetry(*matrices)
-
-    def _new_episode(self, draws: Draws) -> Episode:
-        config, spread = self._config, 2 * draws[START_DRAWS : START_DRAWS + 5] - 1
-        bias = SensorBias(config.position_bias_m * spread[:3], config.reach_error_m * spread[3])
-        steps = (config.episode_s / self.task.dt * (1 + 0.3 * spread[4])).astype(jnp.int32)
-        trial = self.task.begin(draws[:START_DRAWS])._replace(bias=bias)
+    def _new_episode(self, draws: Draws, opening: Bool[Array, ""]) -> Episode:
+        config, (extension, length, patch) = self._config, draws[START_DRAWS : START_DRAWS + 3]
+        narrowing = jnp.clip((6 * patch - 3) * np.array([1, -1]) - 1, 0, 1)
+        pads = PadVariation(
+            config.pad_extension_m * (2 * extension - 1),
+            1 - config.pad_narrowing * narrowing,
+        )
+        # Opening episodes of any length spread a batch over all phases of the task. Later
+        # ones are mostly short, as the grasp is the hard part, but a few are long enough to drift.
+        share = jnp.where(opening, length, 0.7 + 1.8 * length**5)
+        steps = (share * (config.episode_s / self.task.dt)).astype(jnp.int32)
+        trial = self.task.begin(draws[:START_DRAWS])
+        trial = trial._replace(world=trial.world._replace(pads=pads))
         return Episode(trial, steps, jnp.zeros((), bool))
 
-    def _settled(self, episode: Episode, draws: Draws) -> tuple[Episode, TimeStep]:
+    def _settled(self, episode: Episode, draws: Draws) -> tuple[Episode, TimeStep, _Views]:
         """Restarts the episode if it is over or has blown up, then observes and scores it."""
         task, world = self.task, episode.trial.world
         state = jnp.concatenate([world.physics.qpos, world.physics.qvel, world.contacts.peak / 1e3])
         sound = jnp.all(jnp.abs(state) < _WILDEST_STATE)  # false for NaN
         first, diverged = episode.over | ~sound, ~episode.over & ~sound
-        episode = jax.tree.map(functools.partial(jnp.where, first), self._new_episode(draws), episode)
+        fresh = self._new_episode(draws, episode.steps_left == _NEVER_STARTED)
+        episode = jax.tree.map(functools.partial(jnp.where, first), fresh, episode)
 
         noise = np.sqrt(2) * jax.lax.erf_inv((2 * draws[-12:] - 1) * (1 - 1e-7))
         trial, truth, _, features = task.sense(episode.trial, noise.reshape(4, 3))
         errors = self._errors(trial, truth)
         lost = errors.standoff > task.scenario.start.beyond_standoff_m[1] + _LOST_BEYOND
         last = ~first & (lost | (episode.steps_left <= 1))
-        return Episode(trial, episode.steps_left - 1, last), TimeStep(
+        steady = jnp.minimum(trial.verdict.touching * (task.dt / _SETTLING), 1)
+        views = _Views(truth, features, _privileged(truth, errors, steady), action_blocks(trial.action))
+        step = TimeStep(
             features=joined(features),
-            privileged=joined(_privileged(trial, truth, errors)),
+            privileged=joined(views.privileged),
             reward=gated_reward(self._rewards, errors, task.dt),
+            steady=steady,
             excess=excesses(self._limits, truth),
             first=first,
             last=last,
@@ -116,21 +138,24 @@ class TrainingEnv:
             success=trial.verdict.success(task.controller.rate_hz),
             diverged=diverged,
         )
+        return Episode(trial, episode.steps_left - 1, last), step, views
 
     def _errors(self, trial: Trial, truth: Truth) -> Errors:
         task, change = self.task, trial.action - trial.command
         return errors_of(task.servicer, task.controller, task.scenario.target.shape, truth, change)
 
 
-def _privileged(trial: Trial, truth: Truth, errors: Errors) -> list[Block]:
+def _privileged(truth: Truth, errors: Errors, steady: Array) -> list[Block]:
     """What the critic knows beyond the actor."""
     target, gaps = truth.world.target, jnp.stack(truth.world.contacts.clearance)
-    facts = [target.mass / 25, target.friction / 0.3, trial.bias.reach / 0.03, errors.gripping]
-    pads = jnp.stack([errors.pad_position / 0.1, errors.pad_tilt / 0.3, errors.pad_centring / 0.1])
+    pads = truth.world.pads
+    assert pads is not None
+    facts = [target.mass / 25, target.friction / 0.3, pads.extension / 0.03, 3 * pads.spread.min(), errors.gripping, steady]
+    misses = jnp.stack([errors.pad_position / 0.1, errors.pad_tilt / 0.3, errors.pad_centring / 0.1])
     speeds = truth.speeds / np.array([0.02, 0.05, 0.02, 0.05])
     return [
         Block(Kind.SCALARS, jnp.stack(facts)),
         Block(Kind.SCALARS, jnp.tanh(gaps / np.array([0.1, 0.03, 0.05])) * 2),
         Block(Kind.SCALARS, jnp.tanh(speeds) * 2),
-        Block(Kind.SCALARS, jnp.tanh(pads.T) * 2),
+        Block(Kind.SCALARS, jnp.tanh(misses.T) * 2),
     ]

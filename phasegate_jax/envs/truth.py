@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from phasegate_jax.physics.interface import Contacts, PhysicsState, Scalar, Target, Vector
+from phasegate_jax.physics.interface import Contacts, PadVariation, PhysicsState, Scalar, Target, Vector
 from phasegate_jax.physics.kinematics import Coordinates, Joints, Pose, link_poses, pad_faces
 from phasegate_jax.physics.servicer import Servicer
 from phasegate_jax.physics.spatial import norm
@@ -18,6 +18,7 @@ class World(NamedTuple):
 
     physics: PhysicsState
     target: Target
+    pads: PadVariation | None
     contacts: Contacts
     control: Float[Array, " nu"]
     demand: Joints  # the PD law's largest torque before saturation, over the motor's limit
@@ -34,7 +35,7 @@ class Truth(NamedTuple):
     target_pose: Pose
     target_velocity: Vector
     target_spin: Vector
-    pad_positions: Float[Array, "2 3"]
+    pad_positions: Float[Array, "2 3"]  # by the model's kinematics, without any variation
     pad_rotations: Float[Array, "2 3 3"]
     pad_forces: Float[Array, "2 3"]
 

@@ -45,11 +45,8 @@ def _as_reduction(piece: Graph, args: Sequence[jax.Array]) -> list[jax.Array]:
     def body(_: Any, element: tuple) -> tuple:
         return padded(writes, piece(*(element[slot] for slot in reads)), zeros)
 
-    # XLA would take a reduction over one element for a copy. LLVM drops the repeat.
-    shape = (2, *args[0].shape)
-    operands = tuple(jnp.broadcast_to(x, shape) for x in padded(reads, args, zeros))
-    # The barrier uses every result. Otherwise a pass that prunes unused ones takes exponential time.
-    results = lax.optimization_barrier(lax.reduce(operands, zeros, body, (0,)))
+    operands = tuple(jnp.broadcast_to(x, args[0].shape) for x in padded(reads, args, zeros))
+    results = lax.reduce_window(operands, zeros, body, window_dimensions=(1,))
     return [results[slot] for slot in writes]
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from phasegate_jax.physics.interface import Clearance, PhysicsState, Scalar, Shape, Target, Vector
+from phasegate_jax.physics.interface import Clearance, PadVariation, PhysicsState, Scalar, Shape, Target, Vector
 from phasegate_jax.physics.kinematics import Coordinates, Pose, geom_pose, link_poses
 from phasegate_jax.physics.servicer import Geom, Servicer
 from phasegate_jax.physics.shapes import reach, surface
@@ -28,7 +28,7 @@ class Solid(NamedTuple):
     half_size: Vector
 
 
-def clearance(servicer: Servicer, shape: Shape, state: PhysicsState, target: Target) -> Clearance:
+def clearance(servicer: Servicer, shape: Shape, state: PhysicsState, target: Target, pads: PadVariation | None) -> Clearance:
     coordinates = Coordinates.of(state)
     links = link_poses(servicer, coordinates.angles)
     parts = {geom: _primitive(geom, geom_pose(geom, links)) for geom in servicer.geoms}
@@ -39,7 +39,7 @@ def clearance(servicer: Servicer, shape: Shape, state: PhysicsState, target: Tar
     hands = [max((g for g in to_target if g.link <= pad.link), key=_link) for pad in servicer.pads]
     return Clearance(
         target=_least([gap for geom, gap in to_target.items() if geom not in hands]),
-        hands=_least([to_target[geom] for geom in hands]),
+        hands=_least([to_target[geom] for geom in hands]) - (pads.extension if pads else 0),
         servicer=_least([_gap(parts[b], parts[a], "box") for a, b in servicer.pairs]),
     )
 

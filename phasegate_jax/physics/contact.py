@@ -7,11 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from phasegate_jax.physics.interface import Shape, Target, Vector
+from phasegate_jax.physics.interface import PadVariation, Shape, Target, Vector
 from phasegate_jax.physics.kinematics import Pose
 from phasegate_jax.physics.servicer import Geom
 from phasegate_jax.physics.shapes import surface
 from phasegate_jax.physics.spatial import Spatial, force_at, norm, velocity_at
+
+Centres = Float[Array | np.ndarray, "spheres 3"]
 
 SPHERES = 7
 _STIFFNESS = 4000.0  # N/m per sphere, normal and tangential alike
@@ -20,7 +22,7 @@ _DAMPING = 30.0  # N·s/m per sphere
 _STABLE_MASS_RATE = 1500.0
 
 
-def pad_spheres(pad: Geom) -> tuple[Float[np.ndarray, "spheres 3"], float]:
+def pad_spheres(pad: Geom) -> tuple[Centres, float]:
     """Centres and radius of the spheres that stand for a disk: one central, the rest at its rim."""
     disk_radius, radius = pad.size[:2]
     angles = np.linspace(0, 2 * np.pi, SPHERES - 1, endpoint=False)
@@ -28,8 +30,16 @@ def pad_spheres(pad: Geom) -> tuple[Float[np.ndarray, "spheres 3"], float]:
     return np.vstack([np.zeros(3), rim]).round(12), float(radius)
 
 
+def varied(centres: Centres, variation: PadVariation | None) -> Centres:
+    if variation is None:
+        return centres
+    across = centres[:, :2] * variation.spread[None]
+    return jnp.concatenate([across, centres[:, 2:] + variation.extension], axis=1)
+
+
 def pad_contact(
     pad: Geom,
+    variation: PadVariation | None,
     shape: Shape,
     target: Target,
     pose: Pose,
@@ -45,7 +55,7 @@ def pad_contact(
     forces, stretches = zip(
         *(
             _sphere_contact(shape, radius, timestep, target, pose.point(centre), velocity, spring)
-            for centre, spring in zip(centres, stretch, strict=True)
+            for centre, spring in zip(varied(centres, variation), stretch, strict=True)
         ),
         strict=True,
     )

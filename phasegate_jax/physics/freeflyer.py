@@ -12,7 +12,7 @@ from phasegate_jax.fusion import fuse, fused_loop
 from phasegate_jax.physics import dynamics
 from phasegate_jax.physics.clearance import clearance
 from phasegate_jax.physics.contact import SPHERES, pad_contact
-from phasegate_jax.physics.interface import Contacts, PhysicsState, Shape, Target, Vector
+from phasegate_jax.physics.interface import Contacts, PadVariation, PhysicsState, Shape, Target, Vector
 from phasegate_jax.physics.kinematics import (
     Coordinates,
     FreeBody,
@@ -58,21 +58,25 @@ class FreeFlyer:
         self._report = fuse(self._contacts)
 
     def step(
-        self, state: PhysicsState, target: Target, control: Float[Array, " nu"]
+        self,
+        state: PhysicsState,
+        target: Target,
+        control: Float[Array, " nu"],
+        pads: PadVariation | None = None,
     ) -> tuple[PhysicsState, Contacts]:
         start = _Progress(state, jnp.zeros((2, 3)), jnp.zeros(2), jnp.zeros(2) + jnp.inf)
         with jax.default_matmul_precision("highest"):  # TF32 is too coarse for physics
-            end = self._integrate(start, (target, control))
-            return end.state, self._report(end, target)
+            end = self._integrate(start, (target, control, pads))
+            return end.state, self._report(end, target, pads)
 
-    def _contacts(self, end: _Progress, target: Target) -> Contacts:
+    def _contacts(self, end: _Progress, target: Target, pads: PadVariation | None) -> Contacts:
         force = end.force @ Coordinates.of(end.state).target.rotation.T
-        gaps = clearance(self._servicer, self._shape, end.state, target)
+        gaps = clearance(self._servicer, self._shape, end.state, target, pads)
         return Contacts(force, end.peak, end.least, gaps)
 
-    def _substep(self, progress: _Progress, fixed: tuple[Target, Float[Array, " nu"]]) -> _Progress:
+    def _substep(self, progress: _Progress, fixed: tuple[Target, Float[Array, " nu"], PadVariation | None]) -> _Progress:
         servicer, dt, state = self._servicer, self._timestep, progress.state
-        target, control = fixed
+        target, control, pads = fixed
         now = Coordinates.of(state)
         torques, rotors = self._drives(now, control[:-6])
         base_velocity = jnp.concatenate([now.base.spin, jnp.zeros(3)])
@@ -85,7 +89,7 @@ class FreeFlyer:
             arm, joints = servicer.arms[side], servicer.arm_joints[side]
             poses = arm_poses(arm, now.angles[joints])
             motions = dynamics.velocity_pass(arm, poses, base_velocity, now.rates[joints])
-            load, stretch = self._touch(side, now, target, motions[-1], stretch)
+            load, stretch = self._touch(side, now, target, pads, motions[-1], stretch)
             felt, responses = dynamics.inertia_pass(
                 arm, motions, torques[joints], rotors[joints], _moved(now.target_pose, load)
             )
@@ -136,6 +140,7 @@ class FreeFlyer:
         side: int,
         now: Coordinates,
         target: Target,
+        pads: PadVariation | None,
         hand: dynamics.Motion,
         stretch: Float[Array, "spheres 3"],
     ) -> tuple[Spatial, Float[Array, "spheres 3"]]:
@@ -144,7 +149,7 @@ class FreeFlyer:
         pose = attached(pad, hand.pose)
         spin = hand.velocity[:3] @ frame.rotation - now.target.spin
         linear = velocity_at(hand.velocity, frame.position) - now.relative_velocity
-        touch = functools.partial(pad_contact, pad, self._shape, target)
+        touch = functools.partial(pad_contact, pad, pads, self._shape, target)
         return touch(
             Pose(frame.local(pose.position), frame.rotation.T @ pose.rotation),
             jnp.concatenate([spin, linear @ frame.rotation]),

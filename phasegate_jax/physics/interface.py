@@ -20,6 +20,13 @@ class Target(NamedTuple):
     friction: Scalar
 
 
+class PadVariation(NamedTuple):
+    """How the pads differ from the model's, unknown to the controller. For training only."""
+
+    extension: Scalar  # m further out along their normals
+    spread: Float[Array, "2"]  # scale of the contact patch along each pad's x and y
+
+
 class PhysicsState(NamedTuple):
     """Positions and velocities in MuJoCo's order and conventions: base, left, right, target."""
 
@@ -52,7 +59,11 @@ class Engine(Protocol):
     memory_size: int
 
     def step(
-        self, state: PhysicsState, target: Target, control: Float[Array, " nu"]
+        self,
+        state: PhysicsState,
+        target: Target,
+        control: Float[Array, " nu"],
+        pads: PadVariation | None = None,
     ) -> tuple[PhysicsState, Contacts]:
         """`control` holds the joint targets, then thrust and wheel torque in the base frame."""
         ...

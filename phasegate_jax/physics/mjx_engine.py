@@ -12,11 +12,11 @@ from jaxtyping import Array, Float
 
 from phasegate_jax.fusion import fuse
 from phasegate_jax.physics.clearance import clearance
-from phasegate_jax.physics.contact import SPHERES, pad_spheres
-from phasegate_jax.physics.interface import Contacts, PhysicsState, Shape, Target
+from phasegate_jax.physics.contact import SPHERES, pad_spheres, varied
+from phasegate_jax.physics.interface import Contacts, PadVariation, PhysicsState, Shape, Target
 from phasegate_jax.physics.scene import PADS, geom_size, scene_spec
 from phasegate_jax.physics.servicer import Servicer, read_servicer
-from phasegate_jax.physics.spatial import norm
+from phasegate_jax.physics.spatial import norm, quaternion_matrix
 
 with contextlib.redirect_stdout(io.StringIO()):  # MJX reports that the optional Warp is missing
     from mujoco import mjx
@@ -39,12 +39,20 @@ class Mjx:
         )
         self._control_order, self._shape, self._substeps = servicer.control_order, shape, substeps
         self._clearance = fuse(functools.partial(clearance, servicer, shape))
-        self.memory_size = model.nv
+        self._pads, self.memory_size = servicer.pads, model.nv
 
     def step(
-        self, state: PhysicsState, target: Target, control: Float[Array, " nu"]
+        self,
+        state: PhysicsState,
+        target: Target,
+        control: Float[Array, " nu"],
+        pads: PadVariation | None = None,
     ) -> tuple[PhysicsState, Contacts]:
         model, ctrl = self.model_with(target), control[self._control_order]
+        for geoms, pad in zip(self._pad_geoms, self._pads, strict=True) if pads else ():
+            centres = pad_spheres(pad)[0]
+            moved = (varied(centres, pads) - centres) @ quaternion_matrix(model.geom_quat[geoms[0]]).T
+            model = model.replace(geom_pos=model.geom_pos.at[geoms].add(moved))
 
         def substep(state: PhysicsState, _: None) -> tuple[PhysicsState, Float[Array, "2 3"]]:
             data = self._blank.replace(
@@ -56,7 +64,7 @@ class Mjx:
 
         with jax.default_matmul_precision("highest"):  # TF32 is too coarse for physics
             state, forces = jax.lax.scan(substep, state, length=self._substeps)
-            gaps = self._clearance(state, target)
+            gaps = self._clearance(state, target, pads)
         return state, Contacts(forces[-1], norm(forces).max(axis=0), norm(forces).min(axis=0), gaps)
 
     def model_with(self, target: Target) -> mjx.Model:

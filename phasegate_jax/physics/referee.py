@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from mujoco.batch import Batch
 
-from phasegate_jax.physics.interface import Clearance, Contacts, PhysicsState, Shape, Target
+from phasegate_jax.physics.interface import Clearance, Contacts, PadVariation, PhysicsState, Shape, Target
 from phasegate_jax.physics.scene import add_pad_sensors, geom_size, scene_spec
 from phasegate_jax.physics.servicer import read_servicer
 
@@ -30,8 +30,14 @@ class Referee:
         self.memory_size = self._model.nv
 
     def step(
-        self, state: PhysicsState, target: Target, control: Float[Array, " nu"]
+        self,
+        state: PhysicsState,
+        target: Target,
+        control: Float[Array, " nu"],
+        pads: PadVariation | None = None,
     ) -> tuple[PhysicsState, Contacts]:
+        if pads is not None:
+            raise ValueError("the referee runs the true pads only")
         pair, scalar = jnp.zeros(2), jnp.zeros(())
         like = (state, Contacts(jnp.zeros((2, 3)), pair, pair, Clearance(scalar, scalar, scalar)))
         return jax.pure_callback(

@@ -1,0 +1,122 @@
+"""Evaluates policies over many trials."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from phasegate_jax.agents.policy import Policy
+from phasegate_jax.analysis.metrics import failure_reasons, summarize
+from phasegate_jax.analysis.trials import Results, Trace, Trials
+from phasegate_jax.envs.capture import CaptureEnv
+from phasegate_jax.envs.config import ControllerConfig, EngineName
+from phasegate_jax.envs.scenario import Scenario
+from phasegate_jax.errors import InputError
+from phasegate_jax.recipe import MAX_SEED
+from phasegate_jax.settings import as_mapping
+
+MAX_TRIALS = 10_000_000
+_LISTED_FAILURES = 1000  # trials.csv has them all
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evaluation:
+    results: Mapping[str, Results]  # by the policy's name
+    example: Trace  # the first policy's first trial
+    policy: Policy  # the first
+    env: CaptureEnv
+    engine: EngineName
+    seed: int
+    constraints: list[str]
+
+    @functools.cached_property
+    def pooled(self) -> Results:
+        return _joined(list(self.results.values()))
+
+    @functools.cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of `summary.json`. With several policies, the top level pools their trials."""
+        each = [{"policy": name} | summarize(x, self.constraints) for name, x in self.results.items()]
+        rates = [one["success_rate"] for one in each]
+        spread = {"mean": float(np.mean(rates)), "std": float(np.std(rates, ddof=len(rates) > 1))}
+        return summarize(self.pooled, self.constraints) | {
+            "standoff_m": self.env.servicer.standoff,
+            "engine": self.engine,
+            "seed": self.seed,
+            "scenario": as_mapping(self.env.scenario),
+            "policies": each,
+            "across_policies": {"success_rate": spread},
+            "failures": self._failures(),
+        }
+
+    def _failures(self) -> list[dict[str, Any]]:
+        failures = []
+        for name, results in self.results.items():
+            reasons = failure_reasons(results)
+            failures += [
+                {
+                    "policy": name,
+                    "trial": int(results.trial[k]),
+                    "reason": str(reasons[k]),
+                    "initial_spin_rad_s": float(results.initial_spin[k]),
+                    "target_mass_kg": float(results.target_mass[k]),
+                }
+                for k in np.flatnonzero(~results.success)[:_LISTED_FAILURES]
+            ]
+        return failures
+
+
+def evaluate_policy(
+    policies: Policy | Mapping[str, Policy],
+    scenario: Scenario = Scenario(),  # noqa: B008
+    engine: EngineName = "freeflyer",
+    trials: int = 1000,
+    seed: int = 0,
+    first_trial: int = 0,
+    on_traces: Callable[[Results, Trace], None] | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Runs trials `first_trial`, ... of `seed` with each policy. `on_traces` gets every batch in full."""
+    check_counts(trials, seed, first_trial)
+    named = {"policy": policies} if isinstance(policies, Policy) else policies
+    results, examples, runners = {}, [], []
+    with tqdm(total=trials * len(named), unit=" trials", disable=not progress, leave=False) as bar:
+        for name, policy in named.items():
+            task = (scenario, engine, policy.recipe.controller, policy.mjcf)
+            runners.append(_runner(*task, trials, on_traces is not None))
+            batches = []
+            for batch, traces in runners[-1].run(policy.layers, seed, first_trial):
+                batches.append(batch)
+                examples = examples or [jax.tree.map(lambda x: x[0].copy(), traces)]
+                if on_traces:
+                    on_traces(batch, traces)
+                bar.update(len(batch.trial))
+            results[name] = _joined(batches)
+    first = next(iter(named.values()))
+    return Evaluation(results, examples[0], first, runners[0].env, engine, seed, runners[0].constraints)
+
+
+def check_counts(trials: int, seed: int, first_trial: int) -> None:
+    for name, value, low, high in (
+        ("trials", trials, 1, MAX_TRIALS),
+        ("seed", seed, 0, MAX_SEED),
+        ("first-trial", first_trial, 0, MAX_SEED),
+    ):
+        if not low <= value <= high:
+            raise InputError(f"{name} must be between {low} and {high:,}, not {value:,}")
+
+
+@functools.lru_cache(maxsize=4)
+def _runner(
+    scenario: Scenario, engine: EngineName, controller: ControllerConfig, mjcf: str, count: int, trace_all: bool
+) -> Trials:
+    env = CaptureEnv(scenario, engine, controller, mjcf=mjcf)
+    return Trials(env, count, on_host=engine == "mujoco", trace_all=trace_all)
+
+
+def _joined(batches: list[Results]) -> Results:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *batches)

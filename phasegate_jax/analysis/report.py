@@ -1,0 +1,51 @@
+"""`report.html`: one self-contained page."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import tomli_w
+from matplotlib.figure import Figure
+
+from phasegate_jax.analysis import figures, paper, tables
+from phasegate_jax.analysis.evaluation import Evaluation
+
+_SHOWN_FAILURES = 100
+
+
+def render_report(evaluation: Evaluation) -> str:
+    summary, results = evaluation.summary, evaluation.pooled
+    drawn = {
+        "Stabilisation": figures.stabilisation(results, evaluation.env.scenario.horizon_s),
+        "Envelope": figures.envelope(results, evaluation.policy.recipe.scenario),
+        f"One episode: trial {results.trial[0]}": figures.episode(evaluation),
+    }
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    return (
+        jinja2.Environment(loader=loader, autoescape=True)
+        .get_template("report.html.jinja")
+        .render(
+            summary=summary,
+            comparison=tables.comparison(summary, paper.figures_for(evaluation.env.scenario)),
+            per_policy=tables.per_policy(summary),
+            caveat=tables.CAVEAT,
+            figures={title: _as_base64(figure) for title, figure in drawn.items()},
+            failures=_failure_rows(summary["failures"][:_SHOWN_FAILURES]),
+            scenario=tomli_w.dumps(summary["scenario"]),
+        )
+    )
+
+
+def _failure_rows(failures: list[dict[str, Any]]) -> list[tables.Row]:
+    return [("Policy", "Trial", "Reason", "Initial spin (rad/s)", "Mass (kg)")] + [
+        (x["policy"], str(x["trial"]), x["reason"], f"{x['initial_spin_rad_s']:.3f}", f"{x['target_mass_kg']:.1f}")
+        for x in failures
+    ]
+
+
+def _as_base64(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return base64.b64encode(buffer.getvalue()).decode()

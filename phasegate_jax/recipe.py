@@ -1,0 +1,85 @@
+"""A recipe: every setting of a training run. The defaults are the default run."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from phasegate_jax.agents.config import PpoConfig
+from phasegate_jax.envs.config import ControllerConfig, TrainingTaskConfig
+from phasegate_jax.envs.scenario import NAMED_SCENARIOS, Scenario, load_scenario
+from phasegate_jax.errors import InputError
+from phasegate_jax.settings import Count, as_mapping, merged, parse, read_toml, settings
+
+CONFIG_FILE = "config.toml"
+MAX_SEED = 2**31 - 1
+_MAX_STEPS_PER_UPDATE = 1 << 23  # about 10 GB of rollout
+_MAX_UPDATES = 2**31 - 1
+
+
+@settings
+class Recipe:
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
+    seeds: Annotated[Count, Field(le=256)] = 1  # seed, seed + 1, ... train side by side
+    steps: Count = 30_000_000  # control steps per seed, rounded up to whole updates
+    engine: Literal["freeflyer", "mjx"] | None = None  # freeflyer on CPU, mjx on accelerators
+    start_from: str | None = None  # a run folder to fine-tune, with all schedules at their ends
+    scenario: Scenario = Scenario()
+    controller: ControllerConfig = ControllerConfig()
+    task: TrainingTaskConfig = TrainingTaskConfig()
+    ppo: PpoConfig = PpoConfig()
+
+    def __post_init__(self) -> None:
+        if self.seeds * self.ppo.steps_per_update > _MAX_STEPS_PER_UPDATE:
+            raise ValueError(
+                f"seeds × ppo.environments × ppo.rollout_steps is over {_MAX_STEPS_PER_UPDATE:,}"
+            )
+        if self.updates > _MAX_UPDATES:
+            raise ValueError(f"steps asks for over {_MAX_UPDATES:,} updates")
+
+    @property
+    def updates(self) -> int:
+        return -(-self.steps // self.ppo.steps_per_update)
+
+
+def load_recipe(path: Path) -> Recipe:
+    """The defaults, with the settings of a TOML file laid over them."""
+    return parse(Recipe, _read(path), path)
+
+
+def resolve_recipe(
+    resumed: Path | None, config: Path | None, scenario: str | None, start_from: Path | None, **flags: Any
+) -> Recipe:
+    """Lays, in this order: an earlier run's settings, a config file, and the flags that are not None."""
+    values: dict[str, Any] = {}
+    if resumed:
+        values = _read(resumed / CONFIG_FILE)
+    elif start_from:
+        if not (start_from / CONFIG_FILE).exists():
+            raise InputError(f"--start-from: {start_from} is not a run folder")
+        values = _read(start_from / CONFIG_FILE)
+    if config:
+        values = merged(values, _read(config))
+        parse(Recipe, values, config)
+    if scenario:
+        values["scenario"] = as_mapping(load_scenario(scenario))
+    flags["start_from"] = start_from and str(start_from)
+    return parse(Recipe, values | {key: x for key, x in flags.items() if x is not None}, "arguments")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    values = read_toml(path)
+    if isinstance(name := values.get("scenario"), str):  # a name, or a file beside this one
+        source = name if name in NAMED_SCENARIOS else path.parent / name
+        values["scenario"] = as_mapping(load_scenario(source))
+    return values
+
+
+def require_same(saved: dict[str, Any], asked: dict[str, Any], why: str, prefix: str = "") -> None:
+    """Names the first setting in which two recipes, as mappings, differ."""
+    for key in saved | asked:
+        old, new = saved.get(key), asked.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            require_same(old, new, why, f"{prefix}{key}.")
+        elif old != new:
+            raise InputError(f"{why}: {prefix}{key} was {old!r}, and is now {new!r}")

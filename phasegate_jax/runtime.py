@@ -1,0 +1,31 @@
+"""How the commands set JAX up: every core, a compile cache, and the CPU's widest vectors."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import platformdirs
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def configure() -> None:
+    """Call before JAX first computes. JAX's own environment variables take precedence."""
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        # One device per core: XLA's own threading gains nothing on kernels this small.
+        jax.config.update("jax_num_cpu_devices", usable_cores())
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("phasegate_jax"))
+
+
+def default_engine() -> Any:
+    return "freeflyer" if jax.default_backend() == "cpu" else "mjx"
+
+
+def fast_jit(function: Callable[..., Any], **options: Any) -> Any:
+    """`jax.jit`, for a whole program. XLA leaves AVX-512 unused unless it is asked."""
+    tuning = {"xla_cpu_prefer_vector_width": "512"} if jax.default_backend() == "cpu" else {}
+    return jax.jit(function, compiler_options=tuning, **options)
