@@ -48,7 +48,11 @@ def load_recipe(path: Path) -> Recipe:
 
 
 def resolve_recipe(
-    resumed: Path | None, config: Path | None, scenario: str | None, start_from: Path | None, **flags: Any
+    resumed: Path | None,
+    config: Path | None,
+    scenario: str | None,
+    start_from: Path | None,
+    **flags: Any,
 ) -> Recipe:
     """Lays, in this order: an earlier run's settings, a config file, and the flags that are not None."""
     values: dict[str, Any] = {}
@@ -64,7 +68,9 @@ def resolve_recipe(
     if scenario:
         values["scenario"] = as_mapping(load_scenario(scenario))
     flags["start_from"] = start_from and str(start_from)
-    return parse(Recipe, values | {key: x for key, x in flags.items() if x is not None}, "arguments")
+    return parse(
+        Recipe, values | {key: x for key, x in flags.items() if x is not None}, "arguments"
+    )
 
 
 def _read(path: Path) -> dict[str, Any]:

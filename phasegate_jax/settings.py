@@ -28,7 +28,9 @@ Count = Annotated[int, Field(ge=1)]
 def settings(cls: type[Settings]) -> type[Settings]:
     """A frozen dataclass that refuses unknown keys, wrong types and values that are not finite."""
     rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-    return typing.cast("type[Settings]", pydantic.dataclasses.dataclass(cls, frozen=True, config=rules))
+    return typing.cast(
+        "type[Settings]", pydantic.dataclasses.dataclass(cls, frozen=True, config=rules)
+    )
 
 
 def read_toml(path: Path) -> dict[str, Any]:

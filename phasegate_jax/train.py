@@ -83,7 +83,9 @@ def main(
         from phasegate_jax.analysis.files import evaluate_into
 
         policies = dict(zip(map(str, seed_folders(out, recipe)), outcome.policies, strict=True))
-        evaluate_into(out / "evaluation", policies, recipe.scenario, "mujoco", trials, overwrite=True)
+        evaluate_into(
+            out / "evaluation", policies, recipe.scenario, "mujoco", trials, overwrite=True
+        )
     print(f"Policy: {out}")
     print(f"Evaluate it with: python -m phasegate_jax.evaluate --policy {shlex.quote(str(out))}")
 

@@ -5,11 +5,11 @@
   <default>
     <geom type="capsule" size="0.046" rgba="0.9 0.9 0.92 1"/>
     <default class="large">
-      <joint armature="0.5"/>
+      <joint armature="0.2"/>
       <position kp="40" kv="25" forcerange="-39 39"/>
     </default>
     <default class="small">
-      <joint armature="0.15"/>
+      <joint armature="0.08"/>
       <position kp="15" kv="7" forcerange="-13 13"/>
     </default>
   </default>

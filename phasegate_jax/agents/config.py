@@ -27,7 +27,7 @@ class PpoConfig:
     reward_scale: Positive = 0.01
     noise: tuple[Positive, Positive] = (0.5, 0.05)  # the actions' standard deviation
     steady_noise: Annotated[Positive, Field(le=1)] = 0.2  # the share of it left where `steady` is 1
-    smoothness: NonNegative = 0.02  # there, the weight on changes of the action, in deviations
+    smoothness: NonNegative = 0.03  # there, the weight on changes of the action, in deviations
     kl_target: tuple[Positive, Positive] = (0.05, 0.02)  # the actor's learning rate follows it
     critic_rate: tuple[Positive, Positive] = (2e-3, 2e-4)
     normalizer_until: Fraction = 0.1  # of training; after that it is frozen

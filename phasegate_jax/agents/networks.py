@@ -28,7 +28,9 @@ class MirroredMlp(nn.Module):
             units = -(-width // len(group))
             weight = self.param(f"weight{index}", nn.initializers.he_normal(), (size, units))
             bias = self.param(f"bias{index}", nn.initializers.zeros, (units,))
-            copies = jnp.einsum("gij,jku->ikgu", mirrors, weight.reshape(len(mirrors[0]), -1, units))
+            copies = jnp.einsum(
+                "gij,jku->ikgu", mirrors, weight.reshape(len(mirrors[0]), -1, units)
+            )
             layers.append(Layer(copies.reshape(size, -1), jnp.tile(bias, len(group))))
             # A mirror reorders the copies of a hidden layer.
             mirrors, size = np.eye(len(group))[group[:, None] ^ group], units * len(group)

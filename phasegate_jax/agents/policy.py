@@ -47,7 +47,10 @@ class Policy:
         header = {"format": FORMAT, "recipe": as_mapping(self.recipe), "mjcf": self.mjcf}
         arrays = {"header": np.array(json.dumps(header).encode())}
         for index, layer in enumerate(self.layers):
-            arrays |= {f"weight{index}": np.asarray(layer.weight), f"bias{index}": np.asarray(layer.bias)}
+            arrays |= {
+                f"weight{index}": np.asarray(layer.weight),
+                f"bias{index}": np.asarray(layer.bias),
+            }
         buffer = io.BytesIO()
         np.savez_compressed(buffer, allow_pickle=False, **arrays)
         return buffer.getvalue()

@@ -161,12 +161,20 @@ class Ppo:
 
         def act(worlds: Worlds, noise: Array) -> tuple[Worlds, tuple[TimeStep, Array]]:
             mean = forward(actor, worlds.step.features)
-            after = Worlds(*jax.vmap(self.env.step)(worlds.state, mean + self._std(worlds.step, progress) * noise))
+            after = Worlds(
+                *jax.vmap(self.env.step)(
+                    worlds.state, mean + self._std(worlds.step, progress) * noise
+                )
+            )
             return after, (after.step, mean)
 
         if self._axis_name:
             key = jax.random.fold_in(key, jax.lax.axis_index(self._axis_name))
-        shape = (self.config.rollout_steps, len(worlds.step.reward), len(self.env.symmetry.action[0]))
+        shape = (
+            self.config.rollout_steps,
+            len(worlds.step.reward),
+            len(self.env.symmetry.action[0]),
+        )
         noise = jax.random.normal(key, shape)
         after, (steps, means) = jax.lax.scan(act, worlds, noise)
         steps = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), worlds.step, steps)
@@ -174,7 +182,9 @@ class Ppo:
 
     def _std(self, step: TimeStep, progress: Scalar) -> Float[Array, "*batch action"]:
         std = _scheduled(self.config.noise, progress) * self.config.steady_noise**step.steady
-        return jnp.maximum(std[..., None], np.expand_dims(self.env.least_noise, tuple(range(std.ndim))))
+        return jnp.maximum(
+            std[..., None], np.expand_dims(self.env.least_noise, tuple(range(std.ndim)))
+        )
 
     def _batch(
         self, learner: Learner, steps: TimeStep, means: Array, noise: Array, progress: Scalar
@@ -186,7 +196,9 @@ class Ppo:
         p_max = strengths.p_max_at(progress)
         termination = delta(p_max)
         rewards = (1 - termination) * outcome.reward * config.reward_scale
-        survival = (1 - delta(p_max * strengths.discount_share)) * jnp.where(outcome.terminal, 0, 1.0)
+        survival = (1 - delta(p_max * strengths.discount_share)) * jnp.where(
+            outcome.terminal, 0, 1.0
+        )
 
         inputs = jnp.concatenate([steps.features, steps.privileged], axis=-1)
         values = forward(self.critic(learner), inputs)[..., 0]
@@ -195,7 +207,16 @@ class Ppo:
         mean, square = self._mean((advantage.mean(), (advantage**2).mean()))
         standard = jnp.where(real, (advantage - mean) / jnp.sqrt(square - mean**2 + 1e-8), 0)
         targets, weights = values[:-1] + advantage, jnp.where(real, 1.0, 0.0)
-        batch = _Batch(inputs, means, self._std(steps, progress), noise, outcome.steady, standard, targets, weights)
+        batch = _Batch(
+            inputs,
+            means,
+            self._std(steps, progress),
+            noise,
+            outcome.steady,
+            standard,
+            targets,
+            weights,
+        )
         return batch, scales[-1], termination
 
     def _learn(
@@ -206,8 +227,12 @@ class Ppo:
         rates = Params(learner.actor_rate, _scheduled(config.critic_rate, progress))
 
         def descend(learner: Learner, start: Array) -> tuple[Learner, tuple[Scalar, Scalar]]:
-            minibatch = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, length), batch)
-            gradient, report = jax.grad(self._loss, has_aux=True)(learner.params, learner, minibatch)
+            minibatch = jax.tree.map(
+                lambda x: jax.lax.dynamic_slice_in_dim(x, start, length), batch
+            )
+            gradient, report = jax.grad(self._loss, has_aux=True)(
+                learner.params, learner, minibatch
+            )
             moments = soap.observed(self._mean(gradient), learner.moments)
             params = Params(*map(soap.descended, learner.params, moments, rates))
             return learner._replace(params=params, moments=moments), report
@@ -218,7 +243,9 @@ class Ppo:
         learner, (kl, value_loss) = jax.lax.scan(descend, learner, order)
         return learner, *self._mean((kl[-config.minibatches :].mean(), value_loss.mean()))
 
-    def _loss(self, params: Params, learner: Learner, batch: _Batch) -> tuple[Scalar, tuple[Scalar, Scalar]]:
+    def _loss(
+        self, params: Params, learner: Learner, batch: _Batch
+    ) -> tuple[Scalar, tuple[Scalar, Scalar]]:
         learner = learner._replace(params=params)
         features = batch.inputs[..., : len(learner.normalizer.mean)]
         mean = forward(self.actor(learner), features)
@@ -227,7 +254,10 @@ class Ppo:
         value_loss = losses.value_loss(value, batch.target, batch.weight)
         policy_loss = losses.surrogate_loss(shift, batch.noise, batch.advantage, self.config.clip)
         roughness = losses.roughness(mean, batch.std, batch.steady)
-        return policy_loss + self.config.smoothness * roughness + value_loss, (losses.divergence(shift), value_loss)
+        return policy_loss + self.config.smoothness * roughness + value_loss, (
+            losses.divergence(shift),
+            value_loss,
+        )
 
     def _normalizer(self, normalizer: Normalizer, features: Array, progress: Scalar) -> Normalizer:
         sample = features[-1]
@@ -247,7 +277,9 @@ class Ppo:
         reward, episodes, successes, diverged, delta, violations = self._mean(
             [jnp.mean(x, axis=(0, 1), dtype=float) for x in (*per_step, step.excess > 0)]
         )
-        counts = (jnp.round(x * self.config.steps_per_update) for x in (episodes, successes, diverged))
+        counts = (
+            jnp.round(x * self.config.steps_per_update) for x in (episodes, successes, diverged)
+        )
         return Metrics(reward, *counts, delta, violations, kl, value_loss, rate)  # type: ignore[call-arg]
 
     def _mean(self, tree: Tree) -> Tree:

@@ -40,7 +40,9 @@ class Evaluation:
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`. With several policies, the top level pools their trials."""
-        each = [{"policy": name} | summarize(x, self.constraints) for name, x in self.results.items()]
+        each = [
+            {"policy": name} | summarize(x, self.constraints) for name, x in self.results.items()
+        ]
         rates = [one["success_rate"] for one in each]
         spread = {"mean": float(np.mean(rates)), "std": float(np.std(rates, ddof=len(rates) > 1))}
         return summarize(self.pooled, self.constraints) | {
@@ -97,7 +99,9 @@ def evaluate_policy(
                 bar.update(len(batch.trial))
             results[name] = _joined(batches)
     first = next(iter(named.values()))
-    return Evaluation(results, examples[0], first, runners[0].env, engine, seed, runners[0].constraints)
+    return Evaluation(
+        results, examples[0], first, runners[0].env, engine, seed, runners[0].constraints
+    )
 
 
 def check_counts(trials: int, seed: int, first_trial: int) -> None:
@@ -112,7 +116,12 @@ def check_counts(trials: int, seed: int, first_trial: int) -> None:
 
 @functools.lru_cache(maxsize=4)
 def _runner(
-    scenario: Scenario, engine: EngineName, controller: ControllerConfig, mjcf: str, count: int, trace_all: bool
+    scenario: Scenario,
+    engine: EngineName,
+    controller: ControllerConfig,
+    mjcf: str,
+    count: int,
+    trace_all: bool,
 ) -> Trials:
     env = CaptureEnv(scenario, engine, controller, mjcf=mjcf)
     return Trials(env, count, on_host=engine == "mujoco", trace_all=trace_all)

@@ -25,9 +25,21 @@ def stabilisation(results: Results, horizon: float) -> Figure:
     top.hist(results.initial_spin, bins=30, color=_GREY)
     top.set_ylabel("Trials")
     good, bad = (np.flatnonzero(x)[:_MOST_POINTS] for x in (results.success, ~results.success))
-    main.plot(results.initial_spin[good], results.time_to_stabilize[good], ".", ms=3, alpha=0.5, color=_BLUE, label="Success")
-    main.plot(results.initial_spin[bad], np.full(len(bad), horizon), "x", color=_RED, label="Failure")
-    main.set(xlabel="Initial spin (rad/s)", ylabel="Time to stabilisation (s)", ylim=(0, 1.05 * horizon))
+    main.plot(
+        results.initial_spin[good],
+        results.time_to_stabilize[good],
+        ".",
+        ms=3,
+        alpha=0.5,
+        color=_BLUE,
+        label="Success",
+    )
+    main.plot(
+        results.initial_spin[bad], np.full(len(bad), horizon), "x", color=_RED, label="Failure"
+    )
+    main.set(
+        xlabel="Initial spin (rad/s)", ylabel="Time to stabilisation (s)", ylim=(0, 1.05 * horizon)
+    )
     main.legend(loc="center left")
     return figure
 
@@ -42,7 +54,13 @@ def envelope(results: Results, trained_on: Scenario, bins: int = 10) -> Figure:
     rates = 100 * successes[filled] / trials[filled]
     bounds = 100 * np.array(list(map(wilson_interval, successes[filled], trials[filled])))
     centres = ((edges[:-1] + edges[1:]) / 2)[filled]
-    axes.axvspan(0, np.sqrt(3) * trained_on.target.max_spin[1], color=_GREY, alpha=0.15, label="Training range")
+    axes.axvspan(
+        0,
+        np.sqrt(3) * trained_on.target.max_spin[1],
+        color=_GREY,
+        alpha=0.15,
+        label="Training range",
+    )
     axes.errorbar(centres, rates, np.abs(bounds.T - rates), fmt="o-", capsize=3, color=_BLUE)
     axes.set(xlabel="Initial spin (rad/s)", ylabel="Full success (%)")
     axes.legend(loc="lower left")
@@ -68,14 +86,28 @@ def episode(evaluation: Evaluation) -> Figure:
         bodies = {"target": sample.speeds[:, column], "base": sample.speeds[:, column + 2]}
         _lines(axes, time, label, bodies, ("tolerance", limit))
     left, right = env.servicer.arm_joints
-    _lines(torque, time, "Joint torque (N·m)", {"left": trace.torque[:, left], "right": trace.torque[:, right]})
-    _lines(force, time, "Pad force (N)", {"left": sample.pad_force[:, 0], "right": sample.pad_force[:, 1]})
-    _second_axis(force, time, contact_gate(sample.pad_force, CONTACT_GATE_SCALE), "Contact gate $g_c$")
+    _lines(
+        torque,
+        time,
+        "Joint torque (N·m)",
+        {"left": trace.torque[:, left], "right": trace.torque[:, right]},
+    )
+    _lines(
+        force,
+        time,
+        "Pad force (N)",
+        {"left": sample.pad_force[:, 0], "right": sample.pad_force[:, 1]},
+    )
+    _second_axis(
+        force, time, contact_gate(sample.pad_force, CONTACT_GATE_SCALE), "Contact gate $g_c$"
+    )
     thrusts, wheels = np.linalg.norm(sample.wrench.reshape(-1, 2, 3), axis=-1).T
     _lines(thrust, time, "Base actuation", {"thrust (N)": thrusts, "wheel torque (N·m)": wheels})
 
     marks = [
-        [axes.axvline(time[step], color="black", lw=0.8, ls=style, label=label) for axes in panels][0]  # noqa: RUF015
+        [axes.axvline(time[step], color="black", lw=0.8, ls=style, label=label) for axes in panels][
+            0
+        ]
         for (label, step), style in zip(_events(evaluation).items(), ("--", ":"), strict=False)
     ]
     if marks:

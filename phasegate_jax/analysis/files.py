@@ -45,7 +45,9 @@ def evaluate_into(
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         recorder = _Trajectories(Path(scratch), trials)
         record = recorder.add if trajectories else None
-        evaluation = evaluate_policy(policies, scenario, engine, trials, seed, first_trial, record, progress=True)
+        evaluation = evaluate_policy(
+            policies, scenario, engine, trials, seed, first_trial, record, progress=True
+        )
         (folder / "trajectories.npz").unlink(missing_ok=True)  # it would belong to older results
         if trajectories:
             recorder.save(folder / "trajectories.npz", evaluation.env.dt)
@@ -78,12 +80,14 @@ def _columns(results: Results, constraints: list[str]) -> dict[str, np.ndarray]:
     columns = results._asdict() | {"failure": failure_reasons(results)}
     columns |= zip((f"residual_{x}" for x in RESIDUALS), columns.pop("residual").T, strict=True)
     percent = 100 * columns.pop("violation_share").T
-    return columns | dict(zip((f"violation_percent_{x}" for x in constraints), percent, strict=True))
+    return columns | dict(
+        zip((f"violation_percent_{x}" for x in constraints), percent, strict=True)
+    )
 
 
 def _cells(values: np.ndarray) -> list:
     if values.dtype.kind == "f":
-        return [f"{x:.6g}" if x == x else "" for x in values.tolist()]  # noqa: PLR0124
+        return [f"{x:.6g}" if x == x else "" for x in values.tolist()]
     return (values.astype(int) if values.dtype == bool else values).tolist()
 
 
@@ -109,7 +113,9 @@ class _Trajectories:
         for name, values in batch.items():
             if name not in self._arrays:
                 shape = (self._trials, *values.shape[1:])
-                self._arrays[name] = np.memmap(self._scratch / name, values.dtype, "w+", shape=shape)
+                self._arrays[name] = np.memmap(
+                    self._scratch / name, values.dtype, "w+", shape=shape
+                )
             self._arrays[name][self._filled : self._filled + len(values)] = values
         self._filled += len(results.trial)
 

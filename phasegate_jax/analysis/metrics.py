@@ -21,7 +21,11 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     """The 95% score interval for a binomial proportion."""
     square = _Z_95**2
     centre = (successes + square / 2) / (trials + square)
-    half = _Z_95 * math.sqrt(successes * (trials - successes) / trials + square / 4) / (trials + square)
+    half = (
+        _Z_95
+        * math.sqrt(successes * (trials - successes) / trials + square / 4)
+        / (trials + square)
+    )
     return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
@@ -69,6 +73,11 @@ def summarize(results: Results, constraints: Sequence[str]) -> dict[str, Any]:
 
 
 def _statistics(values: Any) -> dict[str, float | None]:
-    reductions: dict[str, Any] = {"mean": np.mean, "std": np.std, "median": np.median, "max": np.max}
+    reductions: dict[str, Any] = {
+        "mean": np.mean,
+        "std": np.std,
+        "median": np.median,
+        "max": np.max,
+    }
     wide = np.asarray(values, np.float64)
     return {name: float(reduce(wide)) if len(wide) else None for name, reduce in reductions.items()}

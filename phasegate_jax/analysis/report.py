@@ -40,7 +40,13 @@ def render_report(evaluation: Evaluation) -> str:
 
 def _failure_rows(failures: list[dict[str, Any]]) -> list[tables.Row]:
     return [("Policy", "Trial", "Reason", "Initial spin (rad/s)", "Mass (kg)")] + [
-        (x["policy"], str(x["trial"]), x["reason"], f"{x['initial_spin_rad_s']:.3f}", f"{x['target_mass_kg']:.1f}")
+        (
+            x["policy"],
+            str(x["trial"]),
+            x["reason"],
+            f"{x['initial_spin_rad_s']:.3f}",
+            f"{x['target_mass_kg']:.1f}",
+        )
         for x in failures
     ]
 

@@ -16,7 +16,12 @@ _STAGES = {
     "detumble": "Detumble complete",
     "success": "Full success",
 }
-_RESIDUAL_LABELS = ("target velocity (m/s)", "target spin (rad/s)", "base velocity (m/s)", "base spin (rad/s)")
+_RESIDUAL_LABELS = (
+    "target velocity (m/s)",
+    "target spin (rad/s)",
+    "base velocity (m/s)",
+    "base spin (rad/s)",
+)
 
 
 def comparison(summary: Summary, paper: Summary | None) -> list[Row]:
@@ -25,7 +30,10 @@ def comparison(summary: Summary, paper: Summary | None) -> list[Row]:
     if paper is None:
         return [("", "Result"), *ours.items()]
     theirs = dict(_cells(paper))
-    return [("", "Result", "Paper"), *((label, x, theirs.get(label, "")) for label, x in ours.items())]
+    return [
+        ("", "Result", "Paper"),
+        *((label, x, theirs.get(label, "")) for label, x in ours.items()),
+    ]
 
 
 def per_policy(summary: Summary) -> list[Row]:
@@ -46,7 +54,9 @@ def rate_text(stage: Summary) -> str:
 
 
 def as_text(summary: Summary, paper: Summary | None) -> str:
-    shown = ", ".join(f"{x['trial']} ({x['reason']})" for x in summary["failures"][:_NAMED_FAILURES])
+    shown = ", ".join(
+        f"{x['trial']} ({x['reason']})" for x in summary["failures"][:_NAMED_FAILURES]
+    )
     more = ", ..." if len(summary["failures"]) > _NAMED_FAILURES else ""
     parts = (
         aligned(comparison(summary, paper)),
@@ -75,7 +85,10 @@ def _cells(summary: Summary) -> Iterator[tuple[str, str]]:
         return
     yield "Grasp loss", f"{summary['grasp_loss_rate']:.2%}"
     for name, label in zip(RESIDUALS, _RESIDUAL_LABELS, strict=True):
-        yield f"Residual {label}", _spread(summary["residual"][name], summary["residual_std"][name], 4)
+        yield (
+            f"Residual {label}",
+            _spread(summary["residual"][name], summary["residual_std"][name], 4),
+        )
     time = summary["time_to_stabilize"]
     yield "Time to stabilisation, mean (s)", _spread(time["mean"], time["std"], 1)
     yield "Time to stabilisation, median (s)", _spread(time["median"], None, 1)

@@ -77,7 +77,9 @@ class Results(NamedTuple):
 
 def trial_key(seed: int | Array, trial: int | Array) -> PRNGKeyArray:
     """`CaptureEnv.reset` with this key starts that trial, on any engine and in any batch."""
-    return jax.random.fold_in(jax.random.fold_in(jax.random.PRNGKey(seed), _EVALUATION_STREAM), trial)
+    return jax.random.fold_in(
+        jax.random.fold_in(jax.random.PRNGKey(seed), _EVALUATION_STREAM), trial
+    )
 
 
 class Trials:
@@ -110,16 +112,23 @@ class Trials:
             yield _first(wanted, results), _first(wanted if self._trace_all else 1, traces)
 
     def _simulate(self, layers: Layers, seed: Array, numbers: Array) -> tuple[Results, Trace]:
-        def step(carry: tuple[Trial, Array], running: Array) -> tuple[tuple[Trial, Array], tuple[Sample, Trace]]:
+        def step(
+            carry: tuple[Trial, Array], running: Array
+        ) -> tuple[tuple[Trial, Array], tuple[Sample, Trace]]:
             # Observing first lets the start share the loop's code, which halves the compile time.
             state = jax.vmap(self.env.observed)(*carry)
             trace = jax.vmap(self._record)(state.trial)
             after = jax.vmap(self.env.advance)(state.trial, forward(layers, state.features))
             trial = jax.tree.map(lambda new, old: jnp.where(running, new, old), after, state.trial)
-            return (trial, state.key), (trace.sample, trace if self._trace_all else _first(1, trace))
+            return (trial, state.key), (
+                trace.sample,
+                trace if self._trace_all else _first(1, trace),
+            )
 
         start = jax.vmap(lambda number: self.env.unobserved(trial_key(seed, number)))(numbers)
-        (end, _), (samples, traces) = jax.lax.scan(step, start, jnp.arange(self.steps + 1) < self.steps)
+        (end, _), (samples, traces) = jax.lax.scan(
+            step, start, jnp.arange(self.steps + 1) < self.steps
+        )
         results = jax.vmap(self._results, (0, 0, 1))(numbers, end, samples)
         return results, jax.tree.map(lambda x: x.swapaxes(0, 1), traces)
 
@@ -155,7 +164,9 @@ class Trials:
             collided=verdict.collided,
             grasp_lost=verdict.grasped & (verdict.touching == 0),
             diverged=diverged,
-            time_to_stabilize=jnp.where(success, (self.steps + 1 - verdict.secure) * env.dt, jnp.nan),
+            time_to_stabilize=jnp.where(
+                success, (self.steps + 1 - verdict.secure) * env.dt, jnp.nan
+            ),
             residual=samples.speeds[-rate - 1 :].mean(axis=0),
             violation_share=samples.violated[1:].mean(axis=0),
             delta_v=norm(impulse[:, :3]).sum() / env.servicer.mass,
@@ -176,7 +187,9 @@ def _layout(count: int, steps: int, on_host: bool) -> tuple[list[jax.Device], in
     """The devices to use, and the trials that each runs at a time."""
     devices, most = jax.local_devices(), max(_SAMPLES_PER_DEVICE // steps, 1)
     if on_host:  # the referee has its own threads, and pays for every padded trial
-        return devices[:1], math.ceil(count / math.ceil(count / min(_TRIALS_PER_REFEREE_BATCH, most)))
+        return devices[:1], math.ceil(
+            count / math.ceil(count / min(_TRIALS_PER_REFEREE_BATCH, most))
+        )
     sizes = _TRIALS_PER_CORE if jax.default_backend() == "cpu" else _TRIALS_PER_ACCELERATOR
     size = min(next((size for size in sizes if size * len(devices) >= count), sizes[-1]), most)
     return devices[: math.ceil(count / size)], size

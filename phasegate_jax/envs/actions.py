@@ -25,7 +25,7 @@ def proximity(servicer: Servicer, config: ControllerConfig, distance: Scalar) ->
 
 def bounded(action: Action) -> Action:
     """Keeps a wild action from poisoning the filter for good. NaN counts as zero."""
-    return jnp.where(action == action, jnp.clip(action, -_LARGEST_ACTION, _LARGEST_ACTION), 0)  # noqa: PLR0124
+    return jnp.where(action == action, jnp.clip(action, -_LARGEST_ACTION, _LARGEST_ACTION), 0)
 
 
 def filtered(config: ControllerConfig, previous: Action, action: Action) -> Action:

@@ -80,7 +80,9 @@ class CaptureEnv:
     def begin(self, draws: Float[Array, " draws"]) -> Trial:
         """A trial from uniform numbers, before its first observation."""
         target, start = draw_start(self.scenario, self.servicer, draws)
-        physics = PhysicsState(start.qpos, start.qvel, jnp.zeros(6), jnp.zeros(self.engine.memory_size))
+        physics = PhysicsState(
+            start.qpos, start.qvel, jnp.zeros(6), jnp.zeros(self.engine.memory_size)
+        )
         untouched = Contacts(jnp.zeros((2, 3)), jnp.zeros(2), jnp.zeros(2), Clearance(*jnp.ones(3)))
         control = jnp.concatenate([start.angles, jnp.zeros(6)])
         world = World(physics, target, None, untouched, control, jnp.zeros_like(start.angles))
@@ -119,7 +121,9 @@ class CaptureEnv:
         action = actions.bounded(action)
         command = actions.filtered(self.controller, trial.command, action)
         angles, distance = Coordinates.of(trial.world.physics).angles, norm(trial.estimate.position)
-        control = actions.actuator_commands(self.servicer, self.controller, command, angles, distance)
+        control = actions.actuator_commands(
+            self.servicer, self.controller, command, angles, distance
+        )
         return action, command, control, self._demand(trial.world.physics, control)
 
     def _demand(self, physics: PhysicsState, control: Float[Array, " nu"]) -> Joints:

@@ -35,12 +35,24 @@ class TrainingTaskConfig:
 
     reward_gates: bool = True  # the ablation's R
     constraints: Literal["decomposed", "interpolated"] = "decomposed"  # the ablation's C
-    discount_share: Fraction = 0.1  # of p_max, for the limits on gripping; the rest take it all
+    discount_share: Fraction = (
+        0.1  # of p_max, for the limits that hold in contact; the rest take it all
+    )
     limit_margin: Annotated[float, Field(ge=0, lt=1)] = 0.12  # trains to limits this much tighter
+    impact_gain: NonNegative = (
+        1.0  # counts a jump in pad force extra, as the referee's pads are harder
+    )
+    knock_limit_m_s: Positive = (
+        0.025  # a loose limit on the target's speed, against one-sided touches
+    )
     target_margin_m: NonNegative = 0.05
     episode_s: Annotated[float, Field(ge=1, le=3600)] = 12.0  # on average
     timestep_s: Annotated[float, Field(ge=0.0005, le=0.01)] = 0.01  # at most
-    pad_extension_m: Annotated[float, Field(ge=0, le=0.15)] = 0.06  # pads sit up to this far in or out
+    pad_extension_m: Annotated[float, Field(ge=0, le=0.15)] = (
+        0.06  # pads sit up to this far in or out
+    )
     pad_narrowing: Fraction = 0.9  # contact patches lose up to this much of their width, one way
-    base_noise: NonNegative = 0.05  # the exploration noise of thrust and wheels never falls below this
+    base_noise: NonNegative = (
+        0.05  # the exploration noise of thrust and wheels never falls below this
+    )
     symmetry: bool = True  # share weights between mirror images, if the servicer has them

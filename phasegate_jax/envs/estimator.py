@@ -56,9 +56,14 @@ def updated_estimate(estimate: Estimate, seen: Observation, dt: float) -> Estima
     position = estimate.position + 0.5 * dt * (estimate.closing + closing)
     turn = quaternion_matrix(small_turn(0.5 * dt * (estimate.turning + turning)))
     predicted = (position, estimate.attitude @ turn.T, estimate.velocity @ _turn_of_base(seen, dt))
-    measured = (seen.target_position, seen.target_attitude, seen.relative_velocity + seen.base_velocity)
+    measured = (
+        seen.target_position,
+        seen.target_attitude,
+        seen.relative_velocity + seen.base_velocity,
+    )
     position, (x, y), velocity = (
-        old + (new - old) / weight for old, new, weight in zip(predicted, measured, confidence, strict=True)
+        old + (new - old) / weight
+        for old, new, weight in zip(predicted, measured, confidence, strict=True)
     )
     attitude = jnp.stack([unit(x), unit(y - (y @ unit(x)) * unit(x))])
     return Estimate(position, attitude, velocity, closing, turning, confidence)

@@ -42,14 +42,19 @@ class _Arm(NamedTuple):
 
 
 def feature_blocks(
-    servicer: Servicer, config: ControllerConfig, seen: Observation, target: Estimate, command: Action
+    servicer: Servicer,
+    config: ControllerConfig,
+    seen: Observation,
+    target: Estimate,
+    command: Action,
 ) -> list[Block]:
     """Each scaled to be of order one. `command` is the action filter's state."""
     normals = face_normals(target.pose.rotation, target.turning, seen.pad_positions)
     links = link_poses(servicer, seen.angles)
     arms = [_arm(servicer, config, seen, target, links, side, normals[side]) for side in (0, 1)]
     offsets, tilts, slips, gaps = (
-        jnp.stack([getattr(arm, name) for arm in arms]) for name in ("offset", "tilt", "slip", "gaps")
+        jnp.stack([getattr(arm, name) for arm in arms])
+        for name in ("offset", "tilt", "slip", "gaps")
     )
     distance, loads = norm(target.position), norm(seen.pad_forces)
     # Which way the corners point, whichever axis is called x.

@@ -56,6 +56,10 @@ def task_limits(servicer: Servicer) -> Table:
 def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
     """The same constraints with margins, ramps, and the chosen form of the loose and tight pairs."""
     rows = {row.name: _tightened(row, config) for row in task_limits(servicer)}
+    # Ours. A target that one pad knocks away can outrun the base, whose own speed is limited.
+    rows["knock"] = Constraint(
+        "knock", lambda t: t.speeds[0], config.knock_limit_m_s, 0.25, None, _AFTER_GRIPPING, 1.0
+    )
     if config.constraints == "interpolated":
         for name in ("base_linear_velocity", "base_angular_velocity"):
             pair = interpolated(rows.pop(f"{name}_loose"), rows.pop(f"{name}_tight"))
@@ -66,7 +70,10 @@ def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
 def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint[Truth]:
     assert not callable(row.limit)
     met_in_gripping = row.gate is not None or row.name == "contact_force"
-    ramp, share = (_AFTER_GRIPPING, config.discount_share) if met_in_gripping else (_EARLY, 1.0)
+    ramp, share = (
+        _AFTER_GRIPPING if met_in_gripping else _EARLY,
+        config.discount_share if row.gate else 1.0,
+    )
     row = dataclasses.replace(row, ramp=ramp, discount_share=share)
     if row.name == "collision":
         margins = np.array([config.target_margin_m, _HAND_MARGIN, _SERVICER_MARGIN])
@@ -76,6 +83,13 @@ def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint
             return 1 - jnp.maximum(jnp.stack(t.world.contacts.clearance), 0) / margins
 
         return dataclasses.replace(row, value=intrusion)
+    if row.name == "contact_force":
+
+        def felt(t: Truth) -> Array:
+            contacts = t.world.contacts
+            return contacts.peak + config.impact_gain * (contacts.peak - contacts.least)
+
+        row = dataclasses.replace(row, value=felt)
     if row.name == "joint_position":
         return dataclasses.replace(row, limit=-_JOINT_MARGIN)
     if row.name == "thruster_force":  # the controller's saturation already holds it

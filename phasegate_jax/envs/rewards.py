@@ -43,7 +43,9 @@ def errors_of(
     normals = face_normals(rotation, truth.target_spin - truth.base_spin, truth.pad_positions)
     half_width = reach(shape, truth.world.target.half_size, normals[0] @ rotation)
     extension = truth.world.pads.extension if truth.world.pads else 0
-    offsets = truth.pad_positions + extension * truth.pad_normals - centre[None] - half_width * normals
+    offsets = (
+        truth.pad_positions + extension * truth.pad_normals - centre[None] - half_width * normals
+    )
     return Errors(
         near=proximity(servicer, controller, truth.distance),
         gripping=contact_gate(norm(truth.pad_forces), CONTACT_GATE_SCALE),

@@ -125,7 +125,9 @@ class TrainingEnv:
         lost = errors.standoff > task.scenario.start.beyond_standoff_m[1] + _LOST_BEYOND
         last = ~first & (lost | (episode.steps_left <= 1))
         steady = jnp.minimum(trial.verdict.touching * (task.dt / _SETTLING), 1)
-        views = _Views(truth, features, _privileged(truth, errors, steady), action_blocks(trial.action))
+        views = _Views(
+            truth, features, _privileged(truth, errors, steady), action_blocks(trial.action)
+        )
         step = TimeStep(
             features=joined(features),
             privileged=joined(views.privileged),
@@ -150,8 +152,17 @@ def _privileged(truth: Truth, errors: Errors, steady: Array) -> list[Block]:
     target, gaps = truth.world.target, jnp.stack(truth.world.contacts.clearance)
     pads = truth.world.pads
     assert pads is not None
-    facts = [target.mass / 25, target.friction / 0.3, pads.extension / 0.03, 3 * pads.spread.min(), errors.gripping, steady]
-    misses = jnp.stack([errors.pad_position / 0.1, errors.pad_tilt / 0.3, errors.pad_centring / 0.1])
+    facts = [
+        target.mass / 25,
+        target.friction / 0.3,
+        pads.extension / 0.03,
+        3 * pads.spread.min(),
+        errors.gripping,
+        steady,
+    ]
+    misses = jnp.stack(
+        [errors.pad_position / 0.1, errors.pad_tilt / 0.3, errors.pad_centring / 0.1]
+    )
     speeds = truth.speeds / np.array([0.02, 0.05, 0.02, 0.05])
     return [
         Block(Kind.SCALARS, jnp.stack(facts)),

@@ -5,7 +5,14 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from phasegate_jax.physics.interface import Contacts, PadVariation, PhysicsState, Scalar, Target, Vector
+from phasegate_jax.physics.interface import (
+    Contacts,
+    PadVariation,
+    PhysicsState,
+    Scalar,
+    Target,
+    Vector,
+)
 from phasegate_jax.physics.kinematics import Coordinates, Joints, Pose, link_poses, pad_faces
 from phasegate_jax.physics.servicer import Servicer
 from phasegate_jax.physics.spatial import norm

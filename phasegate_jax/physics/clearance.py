@@ -8,7 +8,15 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from phasegate_jax.physics.interface import Clearance, PadVariation, PhysicsState, Scalar, Shape, Target, Vector
+from phasegate_jax.physics.interface import (
+    Clearance,
+    PadVariation,
+    PhysicsState,
+    Scalar,
+    Shape,
+    Target,
+    Vector,
+)
 from phasegate_jax.physics.kinematics import Coordinates, Pose, geom_pose, link_poses
 from phasegate_jax.physics.servicer import Geom, Servicer
 from phasegate_jax.physics.shapes import reach, surface
@@ -28,7 +36,9 @@ class Solid(NamedTuple):
     half_size: Vector
 
 
-def clearance(servicer: Servicer, shape: Shape, state: PhysicsState, target: Target, pads: PadVariation | None) -> Clearance:
+def clearance(
+    servicer: Servicer, shape: Shape, state: PhysicsState, target: Target, pads: PadVariation | None
+) -> Clearance:
     coordinates = Coordinates.of(state)
     links = link_poses(servicer, coordinates.angles)
     parts = {geom: _primitive(geom, geom_pose(geom, links)) for geom in servicer.geoms}
@@ -81,7 +91,9 @@ def _segment_to_solid(shape: Shape, start: Vector, span: Vector, solid: Solid) -
         width /= 2
         _, normal = surface(shape, solid.half_size, start + (low + width) * span)
         low = jnp.where(normal @ span < 0, low + width, low)
-    return _least([surface(shape, solid.half_size, start + t * span)[0] for t in (low, low + width)])
+    return _least(
+        [surface(shape, solid.half_size, start + t * span)[0] for t in (low, low + width)]
+    )
 
 
 @jax.jit

@@ -71,7 +71,9 @@ def inertia_pass(
 ) -> tuple[Articulated, list[Response]]:
     """Second pass, inwards: the arm as the base feels it, under `load` on its last link."""
     outboard, responses = Articulated(jnp.zeros((6, 6)), -load), []
-    for link, motion, torque, rotor in reversed(list(zip(arm, motions, torques, rotors, strict=True))):
+    for link, motion, torque, rotor in reversed(
+        list(zip(arm, motions, torques, rotors, strict=True))
+    ):
         inertia, bias = outboard.plus(rigid(link.body, motion.pose, motion.velocity, motion.drift))
         momentum = inertia @ motion.axis
         compliance = 1 / (motion.axis @ momentum + rotor)

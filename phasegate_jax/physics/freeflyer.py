@@ -12,7 +12,14 @@ from phasegate_jax.fusion import fuse, fused_loop
 from phasegate_jax.physics import dynamics
 from phasegate_jax.physics.clearance import clearance
 from phasegate_jax.physics.contact import SPHERES, pad_contact
-from phasegate_jax.physics.interface import Contacts, PadVariation, PhysicsState, Shape, Target, Vector
+from phasegate_jax.physics.interface import (
+    Contacts,
+    PadVariation,
+    PhysicsState,
+    Shape,
+    Target,
+    Vector,
+)
 from phasegate_jax.physics.kinematics import (
     Coordinates,
     FreeBody,
@@ -74,7 +81,9 @@ class FreeFlyer:
         gaps = clearance(self._servicer, self._shape, end.state, target, pads)
         return Contacts(force, end.peak, end.least, gaps)
 
-    def _substep(self, progress: _Progress, fixed: tuple[Target, Float[Array, " nu"], PadVariation | None]) -> _Progress:
+    def _substep(
+        self, progress: _Progress, fixed: tuple[Target, Float[Array, " nu"], PadVariation | None]
+    ) -> _Progress:
         servicer, dt, state = self._servicer, self._timestep, progress.state
         target, control, pads = fixed
         now = Coordinates.of(state)
@@ -166,4 +175,6 @@ def _moved(frame: Pose, force: Spatial) -> Spatial:
 def _advanced(body: FreeBody, angular: Vector, linear: Vector, dt: float) -> FreeBody:
     """One step on, under accelerations given in the body's own frame."""
     velocity, spin = body.velocity + dt * (body.rotation @ linear), body.spin + dt * angular
-    return FreeBody(body.position + dt * velocity, turned(body.quaternion, dt * spin), velocity, spin)
+    return FreeBody(
+        body.position + dt * velocity, turned(body.quaternion, dt * spin), velocity, spin
+    )

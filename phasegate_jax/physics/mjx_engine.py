@@ -51,7 +51,9 @@ class Mjx:
         model, ctrl = self.model_with(target), control[self._control_order]
         for geoms, pad in zip(self._pad_geoms, self._pads, strict=True) if pads else ():
             centres = pad_spheres(pad)[0]
-            moved = (varied(centres, pads) - centres) @ quaternion_matrix(model.geom_quat[geoms[0]]).T
+            moved = (varied(centres, pads) - centres) @ quaternion_matrix(
+                model.geom_quat[geoms[0]]
+            ).T
             model = model.replace(geom_pos=model.geom_pos.at[geoms].add(moved))
 
         def substep(state: PhysicsState, _: None) -> tuple[PhysicsState, Float[Array, "2 3"]]:
@@ -106,5 +108,7 @@ def _with_sphere_pads(spec: mujoco.MjSpec, servicer: Servicer) -> mujoco.MjModel
         disk, (centres, radius) = spec.geom(name), pad_spheres(pad)
         frame = disk.parent.add_frame(pos=disk.pos, quat=disk.quat)
         for k, centre in enumerate(centres):
-            frame.add_geom(name=f"{name}_{k}", pos=centre, size=[radius, 0, 0], mass=0, conaffinity=0)
+            frame.add_geom(
+                name=f"{name}_{k}", pos=centre, size=[radius, 0, 0], mass=0, conaffinity=0
+            )
     return spec.compile()

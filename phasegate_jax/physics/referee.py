@@ -9,7 +9,14 @@ import numpy as np
 from jaxtyping import Array, Float
 from mujoco.batch import Batch
 
-from phasegate_jax.physics.interface import Clearance, Contacts, PadVariation, PhysicsState, Shape, Target
+from phasegate_jax.physics.interface import (
+    Clearance,
+    Contacts,
+    PadVariation,
+    PhysicsState,
+    Shape,
+    Target,
+)
 from phasegate_jax.physics.scene import add_pad_sensors, geom_size, scene_spec
 from phasegate_jax.physics.servicer import read_servicer
 
@@ -92,4 +99,6 @@ def _contacts(sensors: np.ndarray, contact_count: np.ndarray) -> Contacts:
     load = np.linalg.norm(pads[..., 1:], axis=-1)
     collided = (contact_count > pads[..., 0].sum(axis=-1)).any(axis=1)
     gap = np.where(collided, 0.0, _CLEAR)
-    return Contacts(pads[:, -1, :, 1:], load.max(axis=1), load.min(axis=1), Clearance(gap, gap, gap))
+    return Contacts(
+        pads[:, -1, :, 1:], load.max(axis=1), load.min(axis=1), Clearance(gap, gap, gap)
+    )

@@ -151,7 +151,9 @@ class _Frames:
         origin = self._data.xanchor[self._model.body_jntadr[weld]]
         to_local = self._data.xmat[weld].reshape(3, 3).T
         # Rounding turns 1e-17 into the zeros that the compiler can drop.
-        return (to_local @ (position - origin)).round(12), (to_local @ rotation.reshape(3, 3)).round(12)
+        return (to_local @ (position - origin)).round(12), (
+            to_local @ rotation.reshape(3, 3)
+        ).round(12)
 
     def body(self, weld: int) -> Body:
         model, data = self._model, self._data

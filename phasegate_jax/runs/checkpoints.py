@@ -29,7 +29,9 @@ class Checkpoints:
 
     def save(self, update: int, state: TrainState) -> None:
         try:
-            self._manager.save(update, args=ocp.args.PyTreeSave(state), custom_metadata={"format": FORMAT})
+            self._manager.save(
+                update, args=ocp.args.PyTreeSave(state), custom_metadata={"format": FORMAT}
+            )
         except ValueError as error:  # how TensorStore reports a full disk
             raise OSError(f"cannot write a checkpoint in {self._folder}: {error}") from None
 
@@ -44,7 +46,10 @@ class Checkpoints:
                 raise
             except Exception as error:  # noqa: BLE001 - Orbax has no one type for a damaged file
                 reason = str(error).partition("\n")[0][:200]
-                print(f"checkpoint {self._folder / str(update)} does not open: {reason}", file=sys.stderr)
+                print(
+                    f"checkpoint {self._folder / str(update)} does not open: {reason}",
+                    file=sys.stderr,
+                )
                 continue
             self._set_aside([newer for newer in updates if newer > update])
             return state
@@ -64,6 +69,8 @@ class Checkpoints:
         """Renames damaged checkpoints, so that they cannot block the saves that replace them."""
         if updates and not self._read_only:
             for update in updates if jax.process_index() == 0 else []:
-                (self._folder / str(update)).rename(self._folder / f"damaged-{update}-{time.time_ns()}")
+                (self._folder / str(update)).rename(
+                    self._folder / f"damaged-{update}-{time.time_ns()}"
+                )
             multihost_utils.sync_global_devices("checkpoints set aside")
             self._manager.reload()

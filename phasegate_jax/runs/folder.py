@@ -30,7 +30,9 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def require_unused(folder: Path) -> None:
     if (folder / CONFIG_FILE).exists():
-        raise InputError(f"{folder} already holds a run: continue it with --resume, or give another --out")
+        raise InputError(
+            f"{folder} already holds a run: continue it with --resume, or give another --out"
+        )
     leftovers = {_LOCK_FILE, CONFIG_FILE + _PARTIAL}
     if folder.exists() and any(path.name not in leftovers for path in folder.iterdir()):
         raise InputError(f"{folder} is not empty: give another --out")

@@ -37,7 +37,11 @@ class Logs:
     def __init__(self, folder: Path, steps: int) -> None:
         folder.mkdir(exist_ok=True)
         self._path = folder / "metrics.csv"
-        lines = self._path.read_bytes().splitlines(keepends=True) if steps and self._path.exists() else []
+        lines = (
+            self._path.read_bytes().splitlines(keepends=True)
+            if steps and self._path.exists()
+            else []
+        )
         kept = [x for x in lines[1:] if x.endswith(b"\n") and int(x.partition(b",")[0]) <= steps]
         write_whole(self._path, b"".join(lines[:1] + kept))
         self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps + 1)

@@ -33,7 +33,9 @@ class Outcome:
     finished: bool  # false if a signal stopped the run; it can then be resumed
 
 
-def train_policy(recipe: Recipe, out: Path, resume: bool = False, checkpoint_every: float = 60) -> Outcome:
+def train_policy(
+    recipe: Recipe, out: Path, resume: bool = False, checkpoint_every: float = 60
+) -> Outcome:
     """Trains in the folder `out`. On several hosts, all call this and share that folder."""
     recipe = dataclasses.replace(recipe, engine=recipe.engine or default_engine())
     resuming, leader = resume and (out / CONFIG_FILE).exists(), jax.process_index() == 0
@@ -87,7 +89,9 @@ def _inherited(recipe: Recipe, state: TrainState) -> TrainState:
 class _Session:
     """One process's stretch of a run."""
 
-    def __init__(self, program: Program, out: Path, checkpoints: Checkpoints, interval: float) -> None:
+    def __init__(
+        self, program: Program, out: Path, checkpoints: Checkpoints, interval: float
+    ) -> None:
         self._program, self._checkpoints, self._interval = program, checkpoints, interval
         self._steps_per_update = program.recipe.ppo.steps_per_update
         self._leader = jax.process_index() == 0
@@ -97,7 +101,9 @@ class _Session:
         program, update = self._program, int(np.asarray(state.clock.update)[0])
         with contextlib.ExitStack() as stack:
             logs = [
-                stack.enter_context(contextlib.closing(Logs(folder, update * self._steps_per_update)))
+                stack.enter_context(
+                    contextlib.closing(Logs(folder, update * self._steps_per_update))
+                )
                 for folder in (self._folders if self._leader else [])
             ]
             if update < program.updates:
@@ -107,7 +113,9 @@ class _Session:
     def _advance(self, state: TrainState, update: int, logs: list[Logs]) -> tuple[TrainState, int]:
         program, size = self._program, self._steps_per_update
         if self._leader:
-            print(f"Compiling for {program.mesh.size} × {jax.devices()[0].device_kind}...", flush=True)
+            print(
+                f"Compiling for {program.mesh.size} × {jax.devices()[0].device_kind}...", flush=True
+            )
         advance = program.advance.lower(state).compile()
         bar = tqdm(
             total=program.updates * size,
@@ -123,7 +131,9 @@ class _Session:
                 state, metrics = advance(state)
                 update += program.updates_per_call
                 self._report(jax.device_get(metrics), update * size, logs, bar)
-                stop, due = _agreed(stop_requested.is_set(), time.monotonic() - saved_at >= self._interval)
+                stop, due = _agreed(
+                    stop_requested.is_set(), time.monotonic() - saved_at >= self._interval
+                )
                 stop |= update >= program.updates
                 if stop or due:
                     self._publish(state)
@@ -133,7 +143,9 @@ class _Session:
 
     def _report(self, metrics: Any, steps: int, logs: list[Logs], bar: tqdm) -> None:
         rows = [
-            summary_row(steps, jax.tree.map(lambda x, k=k: x[k], metrics), self._program.env.strengths.names)
+            summary_row(
+                steps, jax.tree.map(lambda x, k=k: x[k], metrics), self._program.env.strengths.names
+            )
             for k in range(len(self._folders))
         ]
         if not all(math.isfinite(row["kl"] + row["value_loss"]) for row in rows):
@@ -146,7 +158,9 @@ class _Session:
 
     def _publish(self, state: TrainState) -> list[Policy]:
         policies = self._program.policies(state)
-        if not all(np.isfinite(x).all() for policy in policies for x in jax.tree.leaves(policy.layers)):
+        if not all(
+            np.isfinite(x).all() for policy in policies for x in jax.tree.leaves(policy.layers)
+        ):
             raise DivergenceError(int(np.asarray(state.clock.update)[0]) * self._steps_per_update)
         if self._leader:
             run_folder.save_policies(self._folders, policies)

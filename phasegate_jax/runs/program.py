@@ -41,7 +41,11 @@ class Program:
         self.updates = math.ceil(recipe.updates / self.updates_per_call) * self.updates_per_call
 
         sharded = jax.shard_map(
-            self._train, mesh=self.mesh, in_specs=(_LAYOUT,), out_specs=(_LAYOUT, _SHARED), check_vma=False
+            self._train,
+            mesh=self.mesh,
+            in_specs=(_LAYOUT,),
+            out_specs=(_LAYOUT, _SHARED),
+            check_vma=False,
         )
         self.advance = fast_jit(sharded, donate_argnums=0)
         self._initial = jax.jit(jax.vmap(self._init, (0, None)), out_shardings=self.shardings)
@@ -86,4 +90,6 @@ def _devices_for(environments: int) -> np.ndarray:
     for count in range(most, 0, -1):
         if environments % (count * len(hosts)) == 0:
             return np.array([device for host in hosts for device in host[:count]])
-    raise InputError(f"ppo.environments ({environments}) must be a multiple of the {len(hosts)} hosts")
+    raise InputError(
+        f"ppo.environments ({environments}) must be a multiple of the {len(hosts)} hosts"
+    )

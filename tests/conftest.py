@@ -1,0 +1,24 @@
+import os
+import subprocess
+import sys
+
+import jax
+import pytest
+
+jax.config.update("jax_num_cpu_devices", 2)
+
+
+@pytest.fixture(scope="session")
+def command(tmp_path_factory):
+    """Runs `python -m phasegate_jax.NAME ...` as a user would, with a compile cache of its own."""
+    home = tmp_path_factory.mktemp("home")
+    base = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(home / "cache")}
+
+    def start(name, *args, devices=2, wait=True):
+        line = [sys.executable, "-m", f"phasegate_jax.{name}", *map(str, args)]
+        options = {"env": base | {"JAX_NUM_CPU_DEVICES": str(devices)}, "cwd": home, "text": True}
+        if wait:
+            return subprocess.run(line, capture_output=True, check=False, timeout=900, **options)
+        return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+
+    return start

@@ -1,0 +1,82 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from phasegate_jax.fusion import fuse, fused_loop
+
+RNG = np.random.default_rng(0)
+
+
+def mixed(matrix, vector, count):
+    solved = matrix.T @ jnp.tanh(vector) + jnp.concatenate([vector[::-1][:2], jnp.ones(1)])
+    chosen = jnp.where(solved > 0, jnp.exp(-solved), jnp.clip(solved, -0.5, 0))
+    return {
+        "sum": jnp.sum(jnp.outer(chosen, vector) * np.eye(3)),
+        "any": jnp.any(vector > 0.5) & (count > 2),
+        "count": count + 1,
+        "same": vector,
+        "constant": jnp.zeros(2),
+        "batched": jnp.einsum("ij,ik->ijk", matrix, matrix).max(axis=1),
+    }
+
+
+def assert_same(got, expected, tolerance=1e-5):
+    assert jax.tree.structure(got) == jax.tree.structure(expected)
+    for a, b in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize("batch", [(), (1,), (37,), (3, 16)])
+@pytest.mark.parametrize("double", [False, True])
+def test_fused_function_equals_plain_one(batch, double):
+    with jax.enable_x64(double):
+        args = (
+            RNG.normal(size=(*batch, 3, 3)),
+            RNG.normal(size=(*batch, 3)),
+            RNG.integers(5, size=batch),
+        )
+        args, fast, plain = jax.tree.map(jnp.asarray, args), fuse(mixed), mixed
+        for _ in batch:
+            fast, plain = jax.vmap(fast), jax.vmap(plain)
+        assert_same(jax.jit(fast)(*args), jax.jit(plain)(*args), 1e-12 if double else 1e-5)
+
+
+def test_arguments_may_be_shared_or_batched_on_any_axis():
+    args = (
+        jnp.asarray(RNG.normal(size=(3, 3))),
+        jnp.asarray(RNG.normal(size=(3, 20))),
+        jnp.int32(3),
+    )
+    axes = (None, 1, None)
+    assert_same(jax.vmap(fuse(mixed), axes)(*args), jax.vmap(mixed, axes)(*args))
+
+
+def test_a_graph_too_wide_and_long_for_one_kernel():
+    weights = RNG.normal(size=(3, 8, 300)).astype(np.float32) / 6
+
+    def wide(x):
+        for weight in weights:
+            x = weight @ jnp.tanh(x @ weight) / 3
+        return x, x @ weights[0]
+
+    x = jnp.asarray(RNG.normal(size=(20, 8)))
+    assert_same(jax.jit(jax.vmap(fuse(wide)))(x), jax.vmap(wide)(x))
+
+
+def test_sine_and_cosine_match_libm():
+    angles = np.linspace(-20, 20, 4001, dtype=np.float32)
+    sine, cosine = jax.vmap(fuse(lambda x: (jnp.sin(x), jnp.cos(x))))(angles)
+    np.testing.assert_allclose(sine, np.sin(angles.astype(float)), atol=2e-6)
+    np.testing.assert_allclose(cosine, np.cos(angles.astype(float)), atol=2e-6)
+
+
+def test_loop_applies_its_step_count_times():
+    grow = fused_loop(lambda x, rate: x * rate, 10)
+    got = jax.vmap(grow)(jnp.ones((4, 2)), jnp.arange(4.0))
+    np.testing.assert_array_equal(got, np.arange(4.0)[:, None] ** 10 * np.ones(2))
+
+
+def test_unsupported_operation_is_named():
+    with pytest.raises(NotImplementedError, match="sort"):
+        fuse(jnp.sort)(jnp.ones(3))
