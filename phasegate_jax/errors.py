@@ -9,6 +9,4 @@ class DivergenceError(RuntimeError):
     """The weights stopped being finite. Nothing of that state is saved."""
 
     def __init__(self, steps: int) -> None:
-        super().__init__(
-            f"training diverged by step {steps:,}; the run folder keeps the last good policy and checkpoint"
-        )
+        super().__init__(f"training diverged by step {steps:,}; the run keeps its last good policy")

@@ -21,7 +21,7 @@ def main(
 
     Args:
         policy: Run folders, policy files or the shipped `paper`. Several meet the same trials.
-        engine: `mujoco` is the referee. The default is freeflyer on a CPU and mjx on an accelerator.
+        engine: `mujoco` is the referee. The default is freeflyer on a CPU, otherwise mjx.
         scenario: nominal, cylinder, cuboid, com-offset, light, heavy, fast, or a TOML file.
         trials: Trials per policy.
         seed: With a trial's number, it fixes that trial's start and sensor noise.

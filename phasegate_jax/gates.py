@@ -12,7 +12,7 @@ Values = Float[Array, " *batch"]
 
 
 def proximity_gate(distance: Values, open_at: float, closed_at: float) -> Values:
-    """g_p: exactly 0 from `closed_at` outwards, exactly 1 from `open_at` inwards, smooth between."""
+    """g_p: a smoothstep, exactly 0 from `closed_at` outwards and 1 from `open_at` inwards."""
     x = jnp.clip((closed_at - distance) / (closed_at - open_at), 0, 1)
     return x * x * (3 - 2 * x)
 

@@ -54,7 +54,7 @@ def resolve_recipe(
     start_from: Path | None,
     **flags: Any,
 ) -> Recipe:
-    """Lays, in this order: an earlier run's settings, a config file, and the flags that are not None."""
+    """An earlier run's settings, under a config file, under the flags that are not None."""
     values: dict[str, Any] = {}
     if resumed:
         values = _read(resumed / CONFIG_FILE)

@@ -46,7 +46,8 @@ def test_stowed_servicer_clears_the_sphere_that_the_cube_sweeps():
 def test_inertia_is_that_of_mujocos_compiler(shape):
     x, y, z = np.array(SIZES[shape]) / 2
     size = {"box": f"{x} {y} {z}", "cylinder": f"{x} {z}", "sphere": f"{x}"}[shape]
-    xml = f'<mujoco><worldbody><body><geom type="{shape}" size="{size}" mass="35"/></body></worldbody></mujoco>'
+    geom = f'<geom type="{shape}" size="{size}" mass="35"/>'
+    xml = f"<mujoco><worldbody><body>{geom}</body></worldbody></mujoco>"
     expected = mujoco.MjModel.from_xml_string(xml).body_inertia[1]
     np.testing.assert_allclose(make_target(shape, SIZES[shape]).inertia, expected, rtol=1e-6)
 

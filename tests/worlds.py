@@ -9,8 +9,7 @@ import numpy as np
 
 from phasegate_jax.physics.engines import make_engine
 from phasegate_jax.physics.interface import PhysicsState, Target
-from phasegate_jax.physics.referee import Referee
-from phasegate_jax.physics.scene import default_scene, scene_spec
+from phasegate_jax.physics.scene import compile_with_target, default_scene, scene_spec
 from phasegate_jax.physics.servicer import read_servicer
 from phasegate_jax.physics.shapes import uniform_inertia
 
@@ -54,9 +53,8 @@ def run(engine, qpos, qvel, target, controls, shape="box", mjcf=None):
 
 
 def c_world(qpos, qvel, target, shape="box", mjcf=None):
-    model = Referee(mjcf or default_scene(), shape, TIMESTEP, SUBSTEPS).model_with(
-        jax.device_get(target)
-    )
+    spec = scene_spec(mjcf or default_scene(), shape, TIMESTEP)
+    model = compile_with_target(spec, shape, jax.device_get(target))
     data = mujoco.MjData(model)
     data.qpos, data.qvel = qpos, qvel
     mujoco.mj_forward(model, data)

@@ -21,11 +21,11 @@ class PpoConfig:
     minibatches: Count = 8
     actor_widths: Widths = (128, 128)
     critic_widths: Widths = (128, 128)
-    discount: Fraction = 0.98
+    discount: Fraction = 0.985
     gae_lambda: Fraction = 0.9
     clip: Positive = 0.2
     reward_scale: Positive = 0.01
-    noise: tuple[Positive, Positive] = (0.5, 0.05)  # the actions' standard deviation
+    noise: tuple[Positive, Positive] = (0.45, 0.035)  # the actions' standard deviation
     steady_noise: Annotated[Positive, Field(le=1)] = 0.2  # the share of it left where `steady` is 1
     smoothness: NonNegative = 0.03  # there, the weight on changes of the action, in deviations
     kl_target: tuple[Positive, Positive] = (0.05, 0.02)  # the actor's learning rate follows it

@@ -72,7 +72,7 @@ def load_policy(source: str | Path = "paper") -> Policy:
     path = path / POLICY_FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(
-            f"no policy at '{path}': give a run folder, a policy file or one of: {', '.join(shipped)}"
+            f"no policy at '{path}': give a run folder, a policy file or {' or '.join(shipped)}"
         )
     try:
         with np.load(path, allow_pickle=False) as file:

@@ -23,7 +23,9 @@ Scalar = Float[Array, ""]
 Tree = TypeVar("Tree")
 
 _FIRST_ACTOR_RATE = 3e-4
-_ACTOR_RATES = (1e-6, 5e-3)
+# Clipping only stops pushing a sample that has strayed. This pulls it back.
+_KL_WEIGHT = 0.1
+_ACTOR_RATES = (1e-6, 2e-3)
 
 
 class Params(NamedTuple):
@@ -254,10 +256,9 @@ class Ppo:
         value_loss = losses.value_loss(value, batch.target, batch.weight)
         policy_loss = losses.surrogate_loss(shift, batch.noise, batch.advantage, self.config.clip)
         roughness = losses.roughness(mean, batch.std, batch.steady)
-        return policy_loss + self.config.smoothness * roughness + value_loss, (
-            losses.divergence(shift),
-            value_loss,
-        )
+        kl = losses.divergence(shift)
+        actor_loss = policy_loss + self.config.smoothness * roughness + _KL_WEIGHT * kl
+        return actor_loss + value_loss, (kl, value_loss)
 
     def _normalizer(self, normalizer: Normalizer, features: Array, progress: Scalar) -> Normalizer:
         sample = features[-1]

@@ -39,7 +39,7 @@ class Evaluation:
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
-        """The content of `summary.json`. With several policies, the top level pools their trials."""
+        """The content of `summary.json`. The top level pools the trials of all policies."""
         each = [
             {"policy": name} | summarize(x, self.constraints) for name, x in self.results.items()
         ]
@@ -82,7 +82,7 @@ def evaluate_policy(
     on_traces: Callable[[Results, Trace], None] | None = None,
     progress: bool = False,
 ) -> Evaluation:
-    """Runs trials `first_trial`, ... of `seed` with each policy. `on_traces` gets every batch in full."""
+    """Every policy meets the same trials. `on_traces` is handed each batch's trajectories."""
     check_counts(trials, seed, first_trial)
     named = {"policy": policies} if isinstance(policies, Policy) else policies
     results, examples, runners = {}, [], []

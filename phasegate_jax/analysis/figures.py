@@ -104,14 +104,12 @@ def episode(evaluation: Evaluation) -> Figure:
     thrusts, wheels = np.linalg.norm(sample.wrench.reshape(-1, 2, 3), axis=-1).T
     _lines(thrust, time, "Base actuation", {"thrust (N)": thrusts, "wheel torque (N·m)": wheels})
 
-    marks = [
-        [axes.axvline(time[step], color="black", lw=0.8, ls=style, label=label) for axes in panels][
-            0
-        ]
-        for (label, step), style in zip(_events(evaluation).items(), ("--", ":"), strict=False)
-    ]
+    marks = []
+    for (label, step), style in zip(_events(evaluation).items(), ("--", ":"), strict=False):
+        lines = [axes.axvline(time[step], color="black", lw=0.8, ls=style) for axes in panels]
+        marks.append((lines[0], label))
     if marks:
-        figure.legend(handles=marks, loc="outside upper center", ncols=2)
+        figure.legend(*zip(*marks, strict=True), loc="outside upper center", ncols=2)
     for axes in (speed, thrust):
         axes.set_xlabel("Time (s)")
     return figure

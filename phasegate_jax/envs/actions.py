@@ -34,11 +34,12 @@ def filtered(config: ControllerConfig, previous: Action, action: Action) -> Acti
 
 
 def actuator_commands(
-    servicer: Servicer, config: ControllerConfig, command: Action, angles: Joints, distance: Scalar
+    servicer: Servicer, config: ControllerConfig, command: Action, posture: Joints, distance: Scalar
 ) -> Float[Array, " nu"]:
     """Joint targets, thrust and wheel torque. `distance` is the estimated one."""
     gate = proximity(servicer, config, distance) if config.action_gate else jnp.ones(())
-    offset = config.arm_follow * (angles - servicer.stowed) + config.arm_scale_rad * command[:-6]
+    # A steady action is a steady speed in free flight, and in a grip a steady squeeze.
+    offset = posture - servicer.stowed + config.arm_scale_rad * command[:-6]
     targets = gated_action(gate, servicer.stowed, offset)
     thrust = command[-6:-3] * (_THRUST_HEADROOM / jnp.maximum(norm(command[-6:-3]), 1))
     wrench = servicer.wrench_limit * jnp.concatenate([thrust, jnp.clip(command[-3:], -1, 1)])

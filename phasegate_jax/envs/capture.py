@@ -87,7 +87,7 @@ class CaptureEnv:
         control = jnp.concatenate([start.angles, jnp.zeros(6)])
         world = World(physics, target, None, untouched, control, jnp.zeros_like(start.angles))
         idle = jnp.zeros(self.action_size)
-        return Trial(world, Estimate.blank(), idle, idle, Verdict.blank())
+        return Trial(world, Estimate.blank(self.servicer.joints), idle, idle, Verdict.blank())
 
     def advance(self, trial: Trial, action: Action) -> Trial:
         """One control step of physics, before its observation."""
@@ -120,9 +120,9 @@ class CaptureEnv:
     def _commands(self, trial: Trial, action: Action) -> tuple[Action, Action, Array, Joints]:
         action = actions.bounded(action)
         command = actions.filtered(self.controller, trial.command, action)
-        angles, distance = Coordinates.of(trial.world.physics).angles, norm(trial.estimate.position)
+        posture, distance = trial.estimate.posture, norm(trial.estimate.position)
         control = actions.actuator_commands(
-            self.servicer, self.controller, command, angles, distance
+            self.servicer, self.controller, command, posture, distance
         )
         return action, command, control, self._demand(trial.world.physics, control)
 

@@ -1,4 +1,4 @@
-"""The controller's memory of the target: three scalar Kalman filters over the observations alone."""
+"""The controller's memory, made from the observations alone."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ from jaxtyping import Array, Float
 
 from phasegate_jax.envs import sensors
 from phasegate_jax.envs.sensors import Observation
-from phasegate_jax.physics.interface import Vector
-from phasegate_jax.physics.kinematics import Pose
+from phasegate_jax.gates import contact_gate
+from phasegate_jax.physics.interface import Scalar, Vector
+from phasegate_jax.physics.kinematics import Joints, Pose
 from phasegate_jax.physics.spatial import cross, norm, quaternion_matrix, small_turn, unit
 
 # Of position, attitude and velocity.
@@ -18,6 +19,9 @@ _QUIET_DRIFT = np.array([0.005, 0.004, 0.004])  # per second, when nothing distu
 _SPIN_JITTER = 4 * sensors.SPIN_NOISE  # a larger change of spin means that something does
 _LEVER = 0.3  # m: the change of velocity that goes with a change of spin
 _LIGHT_TARGET = 20.0  # kg: likewise for a net force
+_GRIP_FORCE = 4.0  # N
+_GRIP_TIME = 0.3  # s
+_POSTURE_TIME = 8.0  # s
 
 
 class Estimate(NamedTuple):
@@ -29,11 +33,15 @@ class Estimate(NamedTuple):
     closing: Vector  # the last observed rates of the pose, as seen from the base
     turning: Vector
     confidence: Float[Array, "3"]  # how many observations each of the first three is worth
+    grip: Scalar  # from 0 to 1 as both pads go on carrying load
+    posture: Joints  # the joint angles, followed at once in free flight and slowly in a grip
 
     @staticmethod
-    def blank() -> "Estimate":
+    def blank(joints: int) -> "Estimate":
         zero = jnp.zeros(3)
-        return Estimate(zero, jnp.zeros((2, 3)), zero, zero, zero, zero)
+        return Estimate(
+            zero, jnp.zeros((2, 3)), zero, zero, zero, zero, jnp.zeros(()), jnp.zeros(joints)
+        )
 
     @property
     def pose(self) -> Pose:
@@ -42,9 +50,9 @@ class Estimate(NamedTuple):
 
 
 def updated_estimate(estimate: Estimate, seen: Observation, dt: float) -> Estimate:
-    """Carries the pose forward on the precise rates, then leans towards the noisy pose.
+    """Three scalar Kalman filters: carry the target forward on the precise rates, then correct it.
 
-    It leans little in a steady grip, which keeps sensor noise out of the arms, and much after a knock.
+    Corrections are large after a knock and small in a steady grip, to keep noise out of the arms.
     """
     closing = seen.relative_velocity - cross(seen.base_spin, seen.target_position)
     turning = seen.target_spin - seen.base_spin
@@ -66,7 +74,10 @@ def updated_estimate(estimate: Estimate, seen: Observation, dt: float) -> Estima
         for old, new, weight in zip(predicted, measured, confidence, strict=True)
     )
     attitude = jnp.stack([unit(x), unit(y - (y @ unit(x)) * unit(x))])
-    return Estimate(position, attitude, velocity, closing, turning, confidence)
+    loaded = contact_gate(norm(seen.pad_forces), _GRIP_FORCE)
+    grip = estimate.grip + dt / _GRIP_TIME * (loaded - estimate.grip)
+    posture = seen.angles + grip * (1 - dt / _POSTURE_TIME) * (estimate.posture - seen.angles)
+    return Estimate(position, attitude, velocity, closing, turning, confidence, grip, posture)
 
 
 def _turn_of_base(seen: Observation, dt: float) -> Float[Array, "3 3"]:

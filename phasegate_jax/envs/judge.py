@@ -14,7 +14,7 @@ APPROACH_TOLERANCE = 0.10  # m
 SPEED_TOLERANCE = 0.02  # m/s
 SPIN_TOLERANCE = 0.03  # rad/s
 _OPPOSED = math.cos(math.radians(30))
-# With friction up to 1, neither the rim nor the back of a pad can take a force within 45° of its axis.
+# With friction up to 1, only a pad's front can take a force within 45° of its axis.
 _FRONT = math.cos(math.radians(45))
 
 Flag = Bool[Array, ""]

@@ -17,9 +17,9 @@ Table = tuple[Constraint[Truth], ...]
 _HAND_MARGIN = 0.008  # m
 _SERVICER_MARGIN = 0.02  # m
 _JOINT_MARGIN = 0.08  # rad
-# First contact always breaks the limits that hold in contact. Punished early, the policy never grips.
-_AFTER_GRIPPING = (0.15, 0.5)
-_EARLY = (0.0, 0.3)
+# First contact always breaks some limits. If that is punished early, the policy never grips.
+_AFTER_GRIPPING = (0.2, 0.55)
+_EARLY = (0.05, 0.4)
 
 
 def task_limits(servicer: Servicer) -> Table:
@@ -54,7 +54,7 @@ def task_limits(servicer: Servicer) -> Table:
 
 
 def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
-    """The same constraints with margins, ramps, and the chosen form of the loose and tight pairs."""
+    """The same with margins, ramps, and the chosen form of the loose and tight pairs."""
     rows = {row.name: _tightened(row, config) for row in task_limits(servicer)}
     # Ours. A target that one pad knocks away can outrun the base, whose own speed is limited.
     rows["knock"] = Constraint(
@@ -79,7 +79,7 @@ def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint
         margins = np.array([config.target_margin_m, _HAND_MARGIN, _SERVICER_MARGIN])
 
         def intrusion(t: Truth) -> Array:
-            """Rises from 0 at the margin to 1 at touch, and no further, so that touch earns p_max."""
+            """From 0 at the margin to 1 at touch and no further, so that touch earns p_max."""
             return 1 - jnp.maximum(jnp.stack(t.world.contacts.clearance), 0) / margins
 
         return dataclasses.replace(row, value=intrusion)

@@ -1,4 +1,4 @@
-"""How vectors change when the scene is mirrored, so that networks can share weights across mirrors."""
+"""How values change when the scene is mirrored. The networks share weights by this."""
 
 import dataclasses
 import enum

@@ -31,6 +31,7 @@ class Errors(NamedTuple):
     pad_position: PerPad
     pad_tilt: PerPad
     pad_centring: PerPad
+    imbalance: Float[Array, "2"]  # how far the pads are from facing each other across the centre
     speeds: Float[Array, "4"]
     jerk: Scalar
 
@@ -55,6 +56,7 @@ def errors_of(
         pad_position=norm(offsets),
         pad_tilt=norm(truth.pad_normals + normals),
         pad_centring=norm(offsets - jnp.sum(offsets * normals, -1, keepdims=True) * normals),
+        imbalance=norm(jnp.stack([offsets.mean(axis=0), truth.pad_normals.mean(axis=0)])),
         speeds=truth.speeds,
         jerk=jnp.mean(change**2),
     )
@@ -76,6 +78,11 @@ def _pad_pose(e: Errors) -> Scalar:
     return jnp.sum(kernel(e.pad_position, 0.3) * kernel(e.pad_tilt, 0.5))
 
 
+def _balance(e: Errors) -> Scalar:
+    """Balanced pads meet any centrally symmetric target together, so neither knocks it away."""
+    return kernel(e.imbalance[0], 0.04) * kernel(e.imbalance[1], 0.2)
+
+
 # fmt: off
 REWARDS: tuple[RewardTerm[Errors], ...] = (
     # The paper's terms.
@@ -91,7 +98,10 @@ REWARDS: tuple[RewardTerm[Errors], ...] = (
     RewardTerm("arrival",           5, lambda e: jnp.ones(()), _near),
     RewardTerm("grip",             10, lambda e: e.gripping, _near),
     RewardTerm("closing_grip",      5, lambda e: jnp.prod(kernel(e.pad_position, 0.10)), _near),
+    RewardTerm("balance",           8, _balance, _near),
     RewardTerm("stillness",         5, lambda e: kernel(e.speeds[1], 0.01), _held),
+    RewardTerm("no_drift",          3, lambda e: kernel(e.speeds[0], 0.004), _held),
+    RewardTerm("station",           4, lambda e: kernel(e.standoff, 0.08), _near),
     RewardTerm("soft_touch",        2, lambda e: kernel(e.speeds[0], 0.03)),
     RewardTerm("alignment",         2, lambda e: kernel(e.sideways, 0.10)),
     RewardTerm("smoothness",        2, lambda e: kernel(e.jerk, 0.01)),

@@ -17,7 +17,7 @@ START_DRAWS = 23
 def draw_start(
     scenario: Scenario, servicer: Servicer, draws: Float[Array, " draws"]
 ) -> tuple[Target, Coordinates]:
-    """`draws` holds START_DRAWS numbers in [0, 1). The servicer is stowed, at rest at the origin."""
+    """`draws` holds START_DRAWS numbers in [0, 1). The servicer starts stowed and at rest."""
     remaining, ranges = iter(draws), scenario.target
 
     def within(*bounds: tuple[float, float]) -> Float[Array, " n"]:

@@ -61,7 +61,7 @@ class TrainingEnv:
         self._settle = fuse(lambda episode, draws: self._settled(episode, draws)[:2])
 
     def reset(self, key: PRNGKeyArray) -> tuple[TrainingState, TimeStep]:
-        """A blank that is already over: the first `step` starts an episode, so that compiles once."""
+        """A blank that is already over. `step` starts all episodes, so that code compiles once."""
         episode, step = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), self._layout[:2])
         episode = episode._replace(steps_left=jnp.int32(_NEVER_STARTED), over=jnp.ones((), bool))
         return TrainingState(episode, key), step._replace(last=episode.over)

@@ -63,7 +63,7 @@ def _least(gaps: list[Scalar]) -> Scalar:
 
 
 def _primitive(geom: Geom, pose: Pose) -> Capsule | Solid:
-    """Boxes and capsules are exact. A pad stands for its bounding sphere, which errs on the safe side."""
+    """Boxes and capsules are exact. A pad becomes its bounding sphere, which errs safely."""
     if geom.type == mujoco.mjtGeom.mjGEOM_BOX:
         return Solid(pose, jnp.asarray(geom.size))
     if geom.type == mujoco.mjtGeom.mjGEOM_CAPSULE:

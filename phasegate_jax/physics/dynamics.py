@@ -97,7 +97,7 @@ def acceleration_pass(
 
 
 def rigid(body: Body, pose: Pose, velocity: Spatial, drift: Spatial) -> Articulated:
-    """One body's inertia, and by Newton and Euler the force that gives it the acceleration `drift`."""
+    """A body's inertia, and by Newton and Euler the force that accelerates it by `drift`."""
     # Splitting off the isotropic part leaves one rank-one term for a link that is round.
     isotropic = np.median(np.diag(body.inertia))
     rest = pose.rotation @ (body.inertia - isotropic * np.eye(3)) @ pose.rotation.T

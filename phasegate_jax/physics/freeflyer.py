@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from phasegate_jax.fusion import fuse, fused_loop
+from phasegate_jax.fusion import fuse, fused_loop, in_blocks
 from phasegate_jax.physics import dynamics
 from phasegate_jax.physics.clearance import clearance
 from phasegate_jax.physics.contact import SPHERES, pad_contact
@@ -40,6 +40,7 @@ from phasegate_jax.physics.spatial import (
     velocity_at,
 )
 
+_WORLDS_PER_BLOCK = 528
 _STOP_STIFFNESS = 10_000.0  # N·m/rad
 _STOP_DAMPING = 100.0  # N·m·s/rad
 
@@ -63,6 +64,7 @@ class FreeFlyer:
         self._shape, self._timestep = shape, timestep
         self._integrate = fused_loop(self._substep, substeps)
         self._report = fuse(self._contacts)
+        self._blocked_step = in_blocks(self._step, _WORLDS_PER_BLOCK)
 
     def step(
         self,
@@ -70,6 +72,15 @@ class FreeFlyer:
         target: Target,
         control: Float[Array, " nu"],
         pads: PadVariation | None = None,
+    ) -> tuple[PhysicsState, Contacts]:
+        return self._blocked_step(state, target, control, pads)
+
+    def _step(
+        self,
+        state: PhysicsState,
+        target: Target,
+        control: Float[Array, " nu"],
+        pads: PadVariation | None,
     ) -> tuple[PhysicsState, Contacts]:
         start = _Progress(state, jnp.zeros((2, 3)), jnp.zeros(2), jnp.zeros(2) + jnp.inf)
         with jax.default_matmul_precision("highest"):  # TF32 is too coarse for physics
@@ -94,11 +105,11 @@ class FreeFlyer:
         inertia, bias = dynamics.rigid(servicer.base, base_pose(), base_velocity, jnp.zeros(6))
         whole = dynamics.Articulated(inertia, bias - thrust)
         solved, loads, stretches = [], [], []
-        for side, stretch in enumerate(state.memory.reshape(2, SPHERES, 3)):
+        for side, springs in enumerate(state.memory.reshape(2, SPHERES, 3)):
             arm, joints = servicer.arms[side], servicer.arm_joints[side]
             poses = arm_poses(arm, now.angles[joints])
             motions = dynamics.velocity_pass(arm, poses, base_velocity, now.rates[joints])
-            load, stretch = self._touch(side, now, target, pads, motions[-1], stretch)
+            load, stretch = self._touch(side, now, target, pads, motions[-1], springs)
             felt, responses = dynamics.inertia_pass(
                 arm, motions, torques[joints], rotors[joints], _moved(now.target_pose, load)
             )

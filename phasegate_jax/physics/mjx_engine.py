@@ -1,4 +1,4 @@
-"""The `mjx` engine: MuJoCo's JAX port, with the pads as spheres because it has no disk-box contact."""
+"""The `mjx` engine: MuJoCo's JAX port. It has no disk-box contact, so the pads are spheres."""
 
 import contextlib
 import functools
@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Float
 
-from phasegate_jax.fusion import fuse
+from phasegate_jax.fusion import fuse, in_blocks
 from phasegate_jax.physics.clearance import clearance
 from phasegate_jax.physics.contact import SPHERES, pad_spheres, varied
 from phasegate_jax.physics.interface import Contacts, PadVariation, PhysicsState, Shape, Target
@@ -21,6 +21,7 @@ from phasegate_jax.physics.spatial import norm, quaternion_matrix
 with contextlib.redirect_stdout(io.StringIO()):  # MJX reports that the optional Warp is missing
     from mujoco import mjx
 
+WORLDS_PER_BLOCK = 48
 SOLVER_ITERATIONS = 4
 LINE_SEARCH_ITERATIONS = 6
 
@@ -39,6 +40,7 @@ class Mjx:
         )
         self._control_order, self._shape, self._substeps = servicer.control_order, shape, substeps
         self._clearance = fuse(functools.partial(clearance, servicer, shape))
+        self._blocked_step = in_blocks(self._step, WORLDS_PER_BLOCK)
         self._pads, self.memory_size = servicer.pads, model.nv
 
     def step(
@@ -47,6 +49,15 @@ class Mjx:
         target: Target,
         control: Float[Array, " nu"],
         pads: PadVariation | None = None,
+    ) -> tuple[PhysicsState, Contacts]:
+        return self._blocked_step(state, target, control, pads)
+
+    def _step(
+        self,
+        state: PhysicsState,
+        target: Target,
+        control: Float[Array, " nu"],
+        pads: PadVariation | None,
     ) -> tuple[PhysicsState, Contacts]:
         model, ctrl = self.model_with(target), control[self._control_order]
         for geoms, pad in zip(self._pad_geoms, self._pads, strict=True) if pads else ():
@@ -90,7 +101,7 @@ class Mjx:
         )
 
     def _pad_forces(self, data: mjx.Data) -> Float[Array, "2 3"]:
-        """Sums the four edges of each contact's friction pyramid. They are the last constraint rows."""
+        """Sums the four edges of each friction pyramid, which are the last constraint rows."""
         contact = data._impl.contact
         edges = data._impl.efc_force[-4 * len(contact.dist) :].reshape(-1, 2, 2)
         tangential = (edges[..., 0] - edges[..., 1]) * contact.friction[:, :2]

@@ -4,7 +4,6 @@ import threading
 
 import jax
 import jax.numpy as jnp
-import mujoco
 import numpy as np
 from jaxtyping import Array, Float
 from mujoco.batch import Batch
@@ -17,7 +16,7 @@ from phasegate_jax.physics.interface import (
     Shape,
     Target,
 )
-from phasegate_jax.physics.scene import add_pad_sensors, geom_size, scene_spec
+from phasegate_jax.physics.scene import add_pad_sensors, compile_with_target, scene_spec
 from phasegate_jax.physics.servicer import read_servicer
 
 _CLEAR = 1.0  # the referee knows touch, not distance; this stands for "no touch"
@@ -51,14 +50,6 @@ class Referee:
             self._step_on_host, like, state, target, control, vmap_method="broadcast_all"
         )
 
-    def model_with(self, target: Target) -> mujoco.MjModel:
-        """The scene compiled for one target, so that every derived constant follows its mass."""
-        body, geom = self._spec.body("target"), self._spec.geom("target")
-        geom.size, geom.friction[0] = geom_size(self._shape, target.half_size), target.friction
-        body.explicitinertial = True
-        body.mass, body.ipos, body.inertia = target.mass, target.com, target.inertia
-        return self._spec.compile()
-
     def _step_on_host(
         self, state: PhysicsState, target: Target, control: Float[Array, "*batch nu"]
     ) -> tuple[PhysicsState, Contacts]:
@@ -83,7 +74,10 @@ class Referee:
     def _batch_for(self, targets: Target) -> Batch:
         key = b"".join(field.tobytes() for field in targets)
         if self._loaded is None or self._loaded[0] != key:
-            models = [self.model_with(Target(*row)) for row in zip(*targets, strict=True)]
+            models = [
+                compile_with_target(self._spec, self._shape, Target(*row))
+                for row in zip(*targets, strict=True)
+            ]
             batch = Batch(models[0], len(models))
             batch.set_models(models)
             self._loaded = key, batch

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import mujoco
 
-from phasegate_jax.physics.interface import Scalar, Shape, Vector
+from phasegate_jax.physics.interface import Scalar, Shape, Target, Vector
 
 PADS = ("left_pad", "right_pad")
 _NET_FORCE = 3  # the contact sensor's `reduce="netforce"`
@@ -37,8 +37,17 @@ def scene_spec(mjcf: str, shape: Shape, timestep: float) -> mujoco.MjSpec:
     return spec
 
 
+def compile_with_target(spec: mujoco.MjSpec, shape: Shape, target: Target) -> mujoco.MjModel:
+    """Compiling, rather than editing a model, makes every derived constant follow the mass."""
+    body, geom = spec.body("target"), spec.geom("target")
+    geom.size, geom.friction[0] = geom_size(shape, target.half_size), target.friction
+    body.explicitinertial = True
+    body.mass, body.ipos, body.inertia = target.mass, target.com, target.inertia
+    return spec.compile()
+
+
 def add_pad_sensors(spec: mujoco.MjSpec) -> None:
-    """Replaces the sensors by one per pad: its contacts with the target, and their net force on it."""
+    """Leaves one sensor per pad: its count of contacts with the target, and their net force."""
     for sensor in spec.sensors:
         spec.delete(sensor)
     fields = 1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND)

@@ -36,7 +36,7 @@ class Checkpoints:
             raise OSError(f"cannot write a checkpoint in {self._folder}: {error}") from None
 
     def latest(self, like: TrainState) -> TrainState | None:
-        """The newest checkpoint that opens, placed on devices as `like` is. None if there are none."""
+        """The newest checkpoint that opens, placed on devices as `like` is."""
         target = jax.tree.map(ocp.utils.to_shape_dtype_struct, like)
         updates = sorted(self._manager.all_steps(), reverse=True)
         for update in updates:

@@ -1,0 +1,49 @@
+"""Runs a large `vmap` batch in blocks that suit a CPU's caches."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+Params = ParamSpec("Params")
+Result = TypeVar("Result")
+
+_LINE = 16  # float32 values in a cache line, and in the widest vector
+
+
+def block_layout(size: int, largest: int) -> tuple[int, int]:
+    """The number of blocks and their length, which is an odd number of cache lines.
+
+    A kernel walks hundreds of arrays in step. At an even length they compete for the same few cache
+    sets, which halves its speed.
+    """
+    if size < _LINE:
+        return 1, size
+    count = -(-size // largest)
+    return count, _LINE * (-(-size // (count * _LINE)) | 1)
+
+
+def in_blocks(function: Callable[Params, Result], largest: int) -> Callable[Params, Result]:
+    """The same function of positional pytrees, whose `vmap` on CPU is a loop over blocks."""
+
+    def batched(size: int, mapped: Any, *args: Any) -> tuple[Any, Any]:
+        count, length = block_layout(size, largest)
+
+        def split(x: jax.Array, is_mapped: bool) -> jax.Array:
+            x = x if is_mapped else jnp.broadcast_to(x, (size, *x.shape))
+            padding = jnp.broadcast_to(x[-1], (count * length - size, *x.shape[1:]))
+            return jnp.concatenate([x, padding]).reshape(count, length, *x.shape[1:])
+
+        blocks = jax.tree.map(split, args, tuple(mapped))
+        results = jax.lax.map(lambda block: jax.vmap(function)(*block), blocks)
+        results = jax.tree.map(lambda x: x.reshape(count * length, *x.shape[2:])[:size], results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    blocked = jax.custom_batching.custom_vmap(function)
+    blocked.def_vmap(batched)
+
+    def call(*args: Any) -> Any:
+        return (blocked if jax.default_backend() == "cpu" else function)(*args)
+
+    return call  # type: ignore[return-value]
