@@ -25,7 +25,7 @@ _SETTLING = 3  # control steps, for each engine's contacts to find their own dep
 
 
 def prepare(path: Path) -> dict[str, Any]:
-    """Stores worlds at their start and after the shipped policy has held them, and names the machine."""
+    """Stores worlds at their start and in the shipped policy's grip, and names the machine."""
     policy, env = load_policy(), CaptureEnv()
 
     def phases(key: jax.Array) -> dict[str, Any]:

@@ -32,7 +32,8 @@ def ours(engine: Any, repeats: int) -> dict[str, Any]:
     if repeats:
         jax.block_until_ready(work())
         steps = program.updates_per_call * program.recipe.ppo.steps_per_update
-        figures["steps_per_s"] = median_rate(work, steps, repeats)
+        with runtime.single_blas_thread():
+            figures["steps_per_s"] = median_rate(work, steps, repeats)
     return figures
 
 

@@ -10,11 +10,13 @@ import tyro
 from phasegate_jax.errors import DivergenceError, InputError
 
 
-def run_command(command: Callable[..., None], name: str) -> None:
+def run_command(command: Callable[..., None], name: str | None = None) -> None:
     """Parses the command line into `command`'s arguments. Bad input exits with status 2."""
     try:
         tyro.cli(
-            command, prog=f"python -m phasegate_jax.{name}", config=[tyro.conf.FlagCreatePairsOff]
+            command,
+            prog=name and f"python -m phasegate_jax.{name}",
+            config=[tyro.conf.FlagCreatePairsOff],
         )
     except (InputError, OSError, DivergenceError) as error:
         print(f"error: {error}", file=sys.stderr)

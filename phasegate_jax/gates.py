@@ -31,7 +31,7 @@ def gated_action(
     gate: Float[Array, ""], rest: Float[ArrayLike, " n"], offset: Float[Array, " n"]
 ) -> Float[Array, " n"]:
     """rest + gate · offset. With the gate at 0 it is `rest`, even for an infinite or NaN offset."""
-    return rest + jnp.where(gate > 0, gate * offset, 0)
+    return jnp.where(gate > 0, gate * offset, 0) + rest
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import platformdirs
+import threadpoolctl
 
 
 def usable_cores() -> int:
@@ -19,6 +20,11 @@ def configure() -> None:
         jax.config.update("jax_num_cpu_devices", usable_cores())
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("phasegate_jax"))
+
+
+def single_blas_thread() -> Any:
+    """A context. After each of the optimiser's eigenproblems, idle BLAS threads would spin."""
+    return threadpoolctl.threadpool_limits(1, "blas")
 
 
 def default_engine() -> Any:

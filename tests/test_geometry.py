@@ -67,7 +67,7 @@ def test_clearances_match_mujocos_distances(shape):
         angles = np.clip(
             SERVICER.stowed + 0.7 * rng.normal(size=14), SERVICER.lower, SERVICER.upper
         )
-        data.qpos, _ = coordinates(angles, [1.2, 0, 0] + 0.1 * rng.normal(size=3), attitude)
+        data.qpos, _ = coordinates(angles, [1.2, 0, 0] + 0.25 * rng.normal(size=3), attitude)
         mujoco.mj_forward(model, data)
         gaps = ours(
             PhysicsState(jnp.asarray(data.qpos), jnp.zeros(26), jnp.zeros(6), jnp.zeros(0)),
@@ -77,7 +77,9 @@ def test_clearances_match_mujocos_distances(shape):
         to_target = distance((g.id, body) for g in SERVICER.geoms if g not in SERVICER.pads)
         within = distance((a.id, b.id) for a, b in SERVICER.pairs)
         if to_target > -0.02:
-            assert min(gaps.target, gaps.hands) == pytest.approx(to_target, abs=0.002)
+            # Against an edge of the hull the gap is a lower bound; elsewhere it is exact.
+            slack = 0.05 if to_target == distance([(model.geom("hull").id, body)]) else 0.002
+            assert to_target - slack < min(gaps.target, gaps.hands) < to_target + 0.002
         if within > 0:  # a pad's bounding sphere is up to its radius too large
             assert within - 0.07 < gaps.servicer < within + 0.002
         touching = [c for c in data.contact if body not in c.geom and c.dist < -0.002]

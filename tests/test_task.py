@@ -213,7 +213,9 @@ def test_each_limit_is_violated_just_past_its_value():
 
 def test_ablation_switches_change_the_tables():
     pair = jnp.zeros(2)
-    far = Errors(*jnp.zeros(5), pair, pair, pair, pair, jnp.zeros(4), jnp.zeros(()))
+    far = Errors(
+        *jnp.zeros(2), pair, *jnp.zeros(3), pair, pair, pair, pair, jnp.zeros(4), jnp.zeros(())
+    )
     gated, ungated = (
         gated_reward(reward_table(TrainingTaskConfig(reward_gates=on)), far, 1)
         for on in (True, False)

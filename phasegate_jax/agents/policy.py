@@ -58,8 +58,10 @@ class Policy:
 
 def load_policies(sources: Iterable[str | Path]) -> dict[str, Policy]:
     """By name. A run of several seeds gives one policy for each."""
-    seeds = {source: sorted(Path(source).glob(f"seed-*/{POLICY_FILE}")) for source in sources}
-    found = [x for source, files in seeds.items() for x in [f.parent for f in files] or [source]]
+    found: list[str | Path] = []
+    for source in sources:
+        seeds = sorted(path.parent for path in Path(source).glob(f"seed-*/{POLICY_FILE}"))
+        found += seeds or [source]
     if not found:
         raise InputError("give at least one policy")
     return {str(source): load_policy(source) for source in found}

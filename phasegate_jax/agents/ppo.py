@@ -22,6 +22,7 @@ from phasegate_jax.envs.interface import Environment, TimeStep
 Scalar = Float[Array, ""]
 Tree = TypeVar("Tree")
 
+_UPDATES_PER_REALIGNMENT = 2
 _FIRST_ACTOR_RATE = 3e-4
 # Clipping only stops pushing a sample that has strayed. This pulls it back.
 _KL_WEIGHT = 0.1
@@ -145,9 +146,10 @@ class Ppo:
         worlds, steps, means, noise = self._rollout(learner, state.worlds, progress, noise_key)
         batch, scale, termination = self._batch(learner, steps, means, noise, progress)
         learner, kl, value_loss = self._learn(learner, batch, progress, order_key)
+        realign = state.clock.update % _UPDATES_PER_REALIGNMENT == 0
         learner = learner._replace(
             normalizer=self._normalizer(learner.normalizer, steps.features, progress),
-            moments=soap.realigned(learner.moments),
+            moments=jax.lax.cond(realign, soap.realigned, lambda same: same, learner.moments),
             constraint_scale=scale,
             actor_rate=self._adapted_rate(learner.actor_rate, kl, progress),
         )
@@ -178,7 +180,8 @@ class Ppo:
             len(self.env.symmetry.action[0]),
         )
         noise = jax.random.normal(key, shape)
-        after, (steps, means) = jax.lax.scan(act, worlds, noise)
+        after, record = jax.lax.scan(act, worlds, noise)
+        steps, means = record
         steps = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), worlds.step, steps)
         return after, steps, means, noise
 
@@ -242,8 +245,9 @@ class Ppo:
         # A minibatch is a few consecutive steps of every environment, so nothing is gathered.
         starts = np.tile(length * np.arange(config.minibatches), (config.epochs, 1))
         order = jax.random.permutation(key, starts, axis=1, independent=True).ravel()
-        learner, (kl, value_loss) = jax.lax.scan(descend, learner, order)
-        return learner, *self._mean((kl[-config.minibatches :].mean(), value_loss.mean()))
+        learner, report = jax.lax.scan(descend, learner, order)
+        kl, value_loss = report
+        return learner, *self._mean((kl[len(kl) // 2 :].mean(), value_loss.mean()))
 
     def _loss(
         self, params: Params, learner: Learner, batch: _Batch

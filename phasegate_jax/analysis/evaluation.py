@@ -43,7 +43,7 @@ class Evaluation:
         each = [
             {"policy": name} | summarize(x, self.constraints) for name, x in self.results.items()
         ]
-        rates = [one["success_rate"] for one in each]
+        rates = [results.success.mean() for results in self.results.values()]
         spread = {"mean": float(np.mean(rates)), "std": float(np.std(rates, ddof=len(rates) > 1))}
         return summarize(self.pooled, self.constraints) | {
             "standoff_m": self.env.servicer.standoff,
@@ -85,7 +85,8 @@ def evaluate_policy(
     """Every policy meets the same trials. `on_traces` is handed each batch's trajectories."""
     check_counts(trials, seed, first_trial)
     named = {"policy": policies} if isinstance(policies, Policy) else policies
-    results, examples, runners = {}, [], []
+    results, runners = {}, []
+    examples: list[Trace] = []
     with tqdm(total=trials * len(named), unit=" trials", disable=not progress, leave=False) as bar:
         for name, policy in named.items():
             task = (scenario, engine, policy.recipe.controller, policy.mjcf)

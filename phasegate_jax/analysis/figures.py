@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from phasegate_jax.analysis.evaluation import Evaluation
 from phasegate_jax.analysis.metrics import wilson_interval
 from phasegate_jax.analysis.trials import Results
-from phasegate_jax.envs.config import GATE_CLOSED_BEYOND
+from phasegate_jax.envs.actions import proximity
 from phasegate_jax.envs.judge import SPEED_TOLERANCE, SPIN_TOLERANCE
 from phasegate_jax.envs.rewards import CONTACT_GATE_SCALE
 from phasegate_jax.envs.scenario import Scenario
 from phasegate_jax.envs.truth import CONTACT_THRESHOLD
-from phasegate_jax.gates import contact_gate, proximity_gate
+from phasegate_jax.gates import contact_gate
 
 _BLUE, _ORANGE, _RED, _GREY = "#2166ac", "#e08214", "#c0392b", "#777777"
 _MOST_POINTS = 20_000
@@ -77,8 +77,8 @@ def episode(evaluation: Evaluation) -> Figure:
     distance, spin, torque, force, speed, thrust = panels
 
     _lines(distance, time, "Distance (m)", {"distance": sample.distance}, ("standoff", standoff))
-    opens = (standoff + env.controller.gate_open_m, standoff + GATE_CLOSED_BEYOND)
-    _second_axis(distance, time, proximity_gate(sample.distance, *opens), "Proximity gate $g_p$")
+    gate = proximity(env.servicer, env.controller.gate_open_m, sample.distance)
+    _second_axis(distance, time, gate, "Proximity gate $g_p$")
     for axes, column, label, limit in (
         (spin, 1, "Spin (rad/s)", SPIN_TOLERANCE),
         (speed, 0, "Speed (m/s)", SPEED_TOLERANCE),

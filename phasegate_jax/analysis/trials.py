@@ -138,7 +138,7 @@ class Trials:
         sample = Sample(
             truth.distance,
             truth.speeds,
-            norm(world.contacts.force),
+            jnp.linalg.norm(world.contacts.force, axis=-1),
             jnp.max(world.contacts.peak),
             world.control[-6:],
             world.physics.wrench,

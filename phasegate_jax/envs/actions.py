@@ -17,10 +17,10 @@ _LARGEST_ACTION = 10.0
 _THRUST_HEADROOM = 0.9999  # so that rounding cannot carry the norm over its limit
 
 
-def proximity(servicer: Servicer, config: ControllerConfig, distance: Scalar) -> Scalar:
-    """g_p for a distance between the centres of base and target."""
+def proximity(servicer: Servicer, open_m: float, distance: Scalar) -> Scalar:
+    """g_p for a distance between the centres. It is fully open `open_m` past the standoff."""
     standoff = servicer.standoff
-    return proximity_gate(distance, standoff + config.gate_open_m, standoff + GATE_CLOSED_BEYOND)
+    return proximity_gate(distance, standoff + open_m, standoff + GATE_CLOSED_BEYOND)
 
 
 def bounded(action: Action) -> Action:
@@ -37,7 +37,7 @@ def actuator_commands(
     servicer: Servicer, config: ControllerConfig, command: Action, posture: Joints, distance: Scalar
 ) -> Float[Array, " nu"]:
     """Joint targets, thrust and wheel torque. `distance` is the estimated one."""
-    gate = proximity(servicer, config, distance) if config.action_gate else jnp.ones(())
+    gate = proximity(servicer, config.gate_open_m, distance) if config.action_gate else jnp.ones(())
     # A steady action is a steady speed in free flight, and in a grip a steady squeeze.
     offset = posture - servicer.stowed + config.arm_scale_rad * command[:-6]
     targets = gated_action(gate, servicer.stowed, offset)

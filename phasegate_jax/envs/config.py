@@ -18,7 +18,7 @@ class ControllerConfig:
 
     rate_hz: Annotated[int, Field(ge=10, le=50)] = 10
     action_gate: bool = True  # the ablation's A
-    gate_open_m: Annotated[float, Field(ge=0, lt=GATE_CLOSED_BEYOND)] = 0.10
+    gate_open_m: Annotated[float, Field(ge=0, lt=GATE_CLOSED_BEYOND)] = 0.13
     arm_scale_rad: Positive = 0.5
     arm_filter: Annotated[Positive, Field(le=1)] = 0.6
     base_filter: Annotated[Positive, Field(le=1)] = 0.7
@@ -34,6 +34,7 @@ class TrainingTaskConfig:
 
     reward_gates: bool = True  # the ablation's R
     constraints: Literal["decomposed", "interpolated"] = "decomposed"  # the ablation's C
+    gate_open_m: Annotated[float, Field(ge=0, lt=GATE_CLOSED_BEYOND)] = 0.05
     discount_share: Fraction = 0.3
     limit_margin: Annotated[float, Field(ge=0, lt=1)] = 0.12
     impact_gain: NonNegative = 0.5
@@ -43,5 +44,5 @@ class TrainingTaskConfig:
     timestep_s: Annotated[float, Field(ge=0.0005, le=0.01)] = 0.01
     pad_extension_m: Annotated[float, Field(ge=0, le=0.15)] = 0.08
     pad_narrowing: Fraction = 0.9
-    base_noise: NonNegative = 0.05
+    base_noise: NonNegative = 0.025
     symmetry: bool = True

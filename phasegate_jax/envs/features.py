@@ -71,7 +71,7 @@ def feature_blocks(
     corners = (target.pose.rotation[0] ** 3) @ target.pose.rotation.T
     phase = jnp.stack(
         [
-            proximity(servicer, config, distance),
+            proximity(servicer, config.gate_open_m, distance),
             target.grip,
             jnp.tanh(norm(seen.base_velocity) / 0.1) * 2,
         ]

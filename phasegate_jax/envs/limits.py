@@ -18,7 +18,7 @@ _HAND_MARGIN = 0.008  # m
 _SERVICER_MARGIN = 0.02  # m
 _JOINT_MARGIN = 0.08  # rad
 # First contact always breaks some limits. If that is punished early, the policy never grips.
-_AFTER_GRIPPING = (0.2, 0.55)
+_AFTER_GRIPPING = (0.3, 0.6)
 _EARLY = (0.05, 0.4)
 
 

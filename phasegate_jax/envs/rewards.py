@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from phasegate_jax.envs.actions import Action, proximity
-from phasegate_jax.envs.config import ControllerConfig, TrainingTaskConfig
+from phasegate_jax.envs.config import TrainingTaskConfig
 from phasegate_jax.envs.grip import face_normals
 from phasegate_jax.envs.truth import Truth
 from phasegate_jax.gates import RewardTerm, contact_gate, kernel
@@ -25,6 +25,7 @@ class Errors(NamedTuple):
 
     near: Scalar  # g_p
     gripping: Scalar  # g_c
+    touches: PerPad  # the largest force on each pad within the step
     standoff: Scalar
     sideways: Scalar
     arm_motion: Scalar
@@ -37,7 +38,7 @@ class Errors(NamedTuple):
 
 
 def errors_of(
-    servicer: Servicer, controller: ControllerConfig, shape: Shape, truth: Truth, change: Action
+    servicer: Servicer, config: TrainingTaskConfig, shape: Shape, truth: Truth, change: Action
 ) -> Errors:
     """`change` is the action less the filter's state."""
     centre, rotation = truth.target_pose
@@ -48,8 +49,9 @@ def errors_of(
         truth.pad_positions + extension * truth.pad_normals - centre[None] - half_width * normals
     )
     return Errors(
-        near=proximity(servicer, controller, truth.distance),
+        near=proximity(servicer, config.gate_open_m, truth.distance),
         gripping=contact_gate(norm(truth.pad_forces), CONTACT_GATE_SCALE),
+        touches=truth.world.contacts.peak,
         standoff=truth.distance - servicer.standoff,
         sideways=norm(centre[1:]),
         arm_motion=norm(truth.angles - servicer.stowed),
@@ -97,6 +99,7 @@ REWARDS: tuple[RewardTerm[Errors], ...] = (
     # Ours. Without the first, crossing the gate lowers the reward and the policy stays outside.
     RewardTerm("arrival",           5, lambda e: jnp.ones(()), _near),
     RewardTerm("grip",             10, lambda e: e.gripping, _near),
+    RewardTerm("touch",             8, lambda e: jnp.mean(jnp.tanh(e.touches / 5)), _near),
     RewardTerm("closing_grip",      5, lambda e: jnp.prod(kernel(e.pad_position, 0.10)), _near),
     RewardTerm("balance",           8, _balance, _near),
     RewardTerm("stillness",         5, lambda e: kernel(e.speeds[1], 0.01), _held),

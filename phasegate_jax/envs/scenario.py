@@ -11,7 +11,11 @@ from phasegate_jax.settings import NonNegative, Number, Positive, parse, read_to
 
 
 def _widened(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value, value)
+    if not isinstance(value, list | tuple):
+        return value, value
+    if len(value) != 2:
+        raise ValueError(f"give a number or a [low, high] range, not {list(value)}")
+    return value
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:

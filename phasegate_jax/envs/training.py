@@ -144,7 +144,7 @@ class TrainingEnv:
 
     def _errors(self, trial: Trial, truth: Truth) -> Errors:
         task, change = self.task, trial.action - trial.command
-        return errors_of(task.servicer, task.controller, task.scenario.target.shape, truth, change)
+        return errors_of(task.servicer, self._config, task.scenario.target.shape, truth, change)
 
 
 def _privileged(truth: Truth, errors: Errors, steady: Array) -> list[Block]:

@@ -1,12 +1,11 @@
 """Runs a large `vmap` batch in blocks that suit a CPU's caches."""
 
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 
-Params = ParamSpec("Params")
 Result = TypeVar("Result")
 
 _LINE = 16  # float32 values in a cache line, and in the widest vector
@@ -24,7 +23,7 @@ def block_layout(size: int, largest: int) -> tuple[int, int]:
     return count, _LINE * (-(-size // (count * _LINE)) | 1)
 
 
-def in_blocks(function: Callable[Params, Result], largest: int) -> Callable[Params, Result]:
+def in_blocks(function: Callable[..., Result], largest: int) -> Callable[..., Result]:
     """The same function of positional pytrees, whose `vmap` on CPU is a loop over blocks."""
 
     def batched(size: int, mapped: Any, *args: Any) -> tuple[Any, Any]:
@@ -46,4 +45,4 @@ def in_blocks(function: Callable[Params, Result], largest: int) -> Callable[Para
     def call(*args: Any) -> Any:
         return (blocked if jax.default_backend() == "cpu" else function)(*args)
 
-    return call  # type: ignore[return-value]
+    return call

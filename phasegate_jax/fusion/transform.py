@@ -37,7 +37,7 @@ class _Unrolled:
         ]
         self.graph = graph_of(value for value, _ in self._outputs)
 
-    def __call__(self, scalars: list[jax.Array]) -> list[jax.Array]:
+    def __call__(self, scalars: list[jax.Array]) -> list[Any]:
         graph, values = self.graph, dict(zip(self._inputs, scalars, strict=True))
         if graph.inputs:
             results = kernel_p.bind(*(values[node] for node in graph.inputs), graph=graph)

@@ -1,6 +1,7 @@
 """The `mujoco` engine: C MuJoCo with true disk pads and every collision. For evaluation only."""
 
 import threading
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -64,7 +65,7 @@ class Referee:
             batch.warning[:] = 0
             record = batch.rollout(self._substeps, record=("sensordata", "ncon"))
             # MuJoCo resets a world that blows up. Here that must show as a failure.
-            qpos = np.where(_warned(batch)[:, None], np.nan, batch.qpos)
+            qpos: Any = np.where(_warned(batch)[:, None], np.nan, batch.qpos)
             state = PhysicsState(qpos, batch.qvel, batch.act, batch.qacc_warmstart)
             return jax.tree.map(
                 lambda x: x.reshape((*worlds, *x.shape[1:])).astype(dtype),
@@ -88,11 +89,11 @@ def _warned(batch: Batch) -> np.ndarray:
     return batch.warning[..., 1].any(axis=-1)
 
 
-def _contacts(sensors: np.ndarray, contact_count: np.ndarray) -> Contacts:
+def _contacts(sensors: Any, contact_count: np.ndarray) -> Contacts:
     pads = sensors.reshape(*contact_count.shape, -1, 4)[:, :, -2:]
     load = np.linalg.norm(pads[..., 1:], axis=-1)
     collided = (contact_count > pads[..., 0].sum(axis=-1)).any(axis=1)
-    gap = np.where(collided, 0.0, _CLEAR)
+    gap: Any = np.where(collided, 0.0, _CLEAR)
     return Contacts(
         pads[:, -1, :, 1:], load.max(axis=1), load.min(axis=1), Clearance(gap, gap, gap)
     )

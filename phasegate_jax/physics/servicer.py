@@ -94,7 +94,7 @@ def read_servicer(model: mujoco.MjModel) -> Servicer:
     drives = np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT)
     drives = drives[np.argsort(model.actuator_trnid[drives, 0])]
     jets = [model.actuator(f"{kind}_{axis}").id for kind in ("thrust", "wheel") for axis in "xyz"]
-    links = [frames.link(joint) for joint in hinges]
+    links = [frames.link(joint) for joint in hinges.tolist()]
     geoms = {
         geom: frames.geom(geom)
         for geom in range(model.ngeom)
@@ -157,7 +157,7 @@ class _Frames:
 
     def body(self, weld: int) -> Body:
         model, data = self._model, self._data
-        parts = np.flatnonzero(model.body_weldid == weld)
+        parts = np.flatnonzero(model.body_weldid == weld).tolist()
         poses = [self._local(part, data.xipos[part], data.ximat[part]) for part in parts]
         masses = model.body_mass[parts]
         com = np.average([position for position, _ in poses], axis=0, weights=masses)

@@ -23,7 +23,7 @@ from phasegate_jax.runs import folder as run_folder
 from phasegate_jax.runs.checkpoints import Checkpoints
 from phasegate_jax.runs.logs import Logs, summary_row
 from phasegate_jax.runs.program import Program
-from phasegate_jax.runtime import default_engine
+from phasegate_jax.runtime import default_engine, single_blas_thread
 from phasegate_jax.settings import as_mapping
 
 
@@ -126,7 +126,7 @@ class _Session:
             mininterval=1,
         )
         saved_at, stop = time.monotonic(), False
-        with bar, _stop_request() as stop_requested:
+        with bar, single_blas_thread(), _stop_request() as stop_requested:
             while not stop:
                 state, metrics = advance(state)
                 update += program.updates_per_call

@@ -1,0 +1,58 @@
+"""Draws a trial: a film with the gates and the spin written on it."""
+
+from collections.abc import Iterator
+
+import jax
+import mujoco
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from phasegate_jax.analysis.evaluation import Evaluation
+from phasegate_jax.analysis.trials import trial_key
+from phasegate_jax.envs.actions import proximity
+from phasegate_jax.envs.rewards import CONTACT_GATE_SCALE
+from phasegate_jax.gates import contact_gate
+from phasegate_jax.physics.scene import compile_with_target, scene_spec
+
+
+def scene_of(evaluation: Evaluation) -> mujoco.MjModel:
+    """The model of the evaluation's first trial."""
+    env = evaluation.env
+    shape, key = (
+        env.scenario.target.shape,
+        trial_key(evaluation.seed, int(evaluation.pooled.trial[0])),
+    )
+    target = jax.device_get(env.unobserved(key)[0].world.target)
+    return compile_with_target(scene_spec(env.mjcf, shape, env.dt), shape, target)
+
+
+def aim(camera: mujoco.MjvCamera, standoff: float) -> None:
+    camera.lookat, camera.distance = np.array([0.85 * standoff, 0, -0.1]), 2.3 * standoff
+    camera.azimuth, camera.elevation = 150, -38
+
+
+def captions(evaluation: Evaluation) -> list[str]:
+    env, sample = evaluation.env, evaluation.example.sample
+    near = np.asarray(proximity(env.servicer, env.controller.gate_open_m, sample.distance))
+    held = np.asarray(contact_gate(sample.pad_force, CONTACT_GATE_SCALE))
+    return [
+        f"{step * env.dt:4.1f} s\nspin {spin:.3f} rad/s\nproximity gate {g_p:.2f}\ncontact gate {g_c:.2f}"
+        for step, (spin, g_p, g_c) in enumerate(zip(sample.speeds[:, 1], near, held, strict=True))
+    ]
+
+
+def frames(evaluation: Evaluation, width: int, steps: int) -> Iterator[Image.Image]:
+    """One per control step, for the first `steps` of the first trial."""
+    model, camera, height = scene_of(evaluation), mujoco.MjvCamera(), width * 5 // 8
+    model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+    data, font = mujoco.MjData(model), ImageFont.load_default(width // 36)
+    aim(camera, evaluation.env.servicer.standoff)
+    with mujoco.Renderer(model, height, width) as renderer:
+        for data.qpos, caption in zip(
+            evaluation.example.qpos[:steps], captions(evaluation), strict=False
+        ):
+            mujoco.mj_forward(model, data)
+            renderer.update_scene(data, camera)
+            frame = Image.fromarray(renderer.render())
+            ImageDraw.Draw(frame).text((12, height - 12), caption, "white", font, anchor="ld")
+            yield frame
