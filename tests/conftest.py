@@ -18,7 +18,7 @@ def command(tmp_path_factory):
         line = [sys.executable, "-m", f"phasegate_jax.{name}", *map(str, args)]
         options = {"env": base | {"JAX_NUM_CPU_DEVICES": str(devices)}, "cwd": home, "text": True}
         if wait:
-            return subprocess.run(line, capture_output=True, check=False, timeout=900, **options)
+            return subprocess.run(line, capture_output=True, check=False, timeout=400, **options)
         return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
 
     return start

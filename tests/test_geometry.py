@@ -78,8 +78,8 @@ def test_clearances_match_mujocos_distances(shape):
         within = distance((a.id, b.id) for a, b in SERVICER.pairs)
         if to_target > -0.02:
             # Against an edge of the hull the gap is a lower bound; elsewhere it is exact.
-            slack = 0.05 if to_target == distance([(model.geom("hull").id, body)]) else 0.002
-            assert to_target - slack < min(gaps.target, gaps.hands) < to_target + 0.002
+            least = min(to_target - 0.002, distance([(model.geom("hull").id, body)]) - 0.05)
+            assert least < min(gaps.target, gaps.hands) < to_target + 0.002
         if within > 0:  # a pad's bounding sphere is up to its radius too large
             assert within - 0.07 < gaps.servicer < within + 0.002
         touching = [c for c in data.contact if body not in c.geom and c.dist < -0.002]

@@ -63,11 +63,17 @@ def realigned(moments: Any) -> Any:
     """Refreshes the eigenbases, and carries the second moments over into them."""
 
     def realign(m: Moments) -> Moments:
-        rows, columns = (jnp.linalg.eigh(c)[1] for c in (m.row_covariance, m.column_covariance))
+        rows, columns = (_eigenvectors(c) for c in (m.row_covariance, m.column_covariance))
         square = (rows.T @ m.row_basis) ** 2 @ m.square @ (m.column_basis.T @ columns) ** 2
         return m._replace(square=square, row_basis=rows, column_basis=columns)
 
     return jax.tree.map(realign, moments, is_leaf=lambda x: isinstance(x, Moments))
+
+
+@jax.custom_batching.sequential_vmap
+def _eigenvectors(matrix: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    """One seed at a time: a batched `eigh` waits on a thread pool that the CPU devices may fill."""
+    return jnp.linalg.eigh(matrix)[1]
 
 
 def _blend(old: Array, new: Array, memory: float) -> Array:

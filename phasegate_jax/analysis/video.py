@@ -36,7 +36,8 @@ def captions(evaluation: Evaluation) -> list[str]:
     near = np.asarray(proximity(env.servicer, env.controller.gate_open_m, sample.distance))
     held = np.asarray(contact_gate(sample.pad_force, CONTACT_GATE_SCALE))
     return [
-        f"{step * env.dt:4.1f} s\nspin {spin:.3f} rad/s\nproximity gate {g_p:.2f}\ncontact gate {g_c:.2f}"
+        f"{step * env.dt:.1f} s\nspin {spin:.3f} rad/s\n"
+        f"proximity gate {g_p:.2f}\ncontact gate {g_c:.2f}"
         for step, (spin, g_p, g_c) in enumerate(zip(sample.speeds[:, 1], near, held, strict=True))
     ]
 

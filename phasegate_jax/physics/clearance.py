@@ -20,7 +20,6 @@ from phasegate_jax.physics.interface import (
 from phasegate_jax.physics.kinematics import Coordinates, Pose, geom_pose, link_poses
 from phasegate_jax.physics.servicer import Geom, Servicer
 from phasegate_jax.physics.shapes import reach, surface
-from phasegate_jax.physics.spatial import unit
 
 _BISECTIONS = 5
 
@@ -111,7 +110,8 @@ def _segment_to_segment(start: Vector, span: Vector, other: Vector, other_span: 
 def _box_to_solid(box: Solid, solid: Solid, shape: Shape) -> Scalar:
     """The widest gap along a few separating axes: a lower bound, and exact against a face."""
     offset = solid.pose.position - box.pose.position
-    axes = [*box.pose.rotation.T, *solid.pose.rotation.T, unit(offset)]
+    _, outward = surface("box", box.half_size, box.pose.local(solid.pose.position))
+    axes = [*box.pose.rotation.T, *solid.pose.rotation.T, box.pose.rotation @ outward]
     gaps = [
         jnp.abs(offset @ axis)
         - reach("box", box.half_size, axis @ box.pose.rotation)

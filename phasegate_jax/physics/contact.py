@@ -52,6 +52,11 @@ def pad_contact(
     Everything is in the target's frame, and `velocity` is the pad's relative to the target.
     """
     centres, radius = pad_spheres(pad)
+    if shape != "box":
+        # A disk meets a round surface under that surface's centre, so one sphere goes there.
+        nearest = pose.local(jnp.zeros(3)) * np.array([1, 1, 0])
+        nearest *= jnp.minimum((pad.size[0] - radius) / norm(nearest), 1)
+        centres = jnp.concatenate([nearest[None], centres[1:]])
     forces, stretches = zip(
         *(
             _sphere_contact(shape, radius, timestep, target, pose.point(centre), velocity, spring)

@@ -23,9 +23,10 @@ class Checkpoints:
             enable_async_checkpointing=False,
             cleanup_tmp_directories=not read_only,
             create=not read_only,
-            read_only=read_only,
         )
-        self._manager = ocp.CheckpointManager(self._folder, options=options)
+        self._manager = ocp.CheckpointManager(
+            self._folder, options=options, item_handlers=ocp.PyTreeCheckpointHandler()
+        )
 
     def save(self, update: int, state: TrainState) -> None:
         try:
