@@ -52,7 +52,9 @@ def envelope(results: Results, trained_on: Scenario, bins: int = 10) -> Figure:
     successes, _ = np.histogram(results.initial_spin[results.success], edges)
     filled = trials > 0
     rates = 100 * successes[filled] / trials[filled]
-    bounds = 100 * np.array(list(map(wilson_interval, successes[filled], trials[filled])))
+    bounds = 100 * np.array(
+        list(map(wilson_interval, successes[filled].tolist(), trials[filled].tolist()))
+    )
     centres = ((edges[:-1] + edges[1:]) / 2)[filled]
     axes.axvspan(
         0,
@@ -122,7 +124,7 @@ def _events(evaluation: Evaluation) -> dict[str, int]:
         return {}
     spin = np.asarray(sample.speeds[:, 1])
     last_fast = np.flatnonzero(spin >= 0.9 * spin[0])[-1]
-    return {"First contact of both pads": touching[0], "Spin falls for good": last_fast}
+    return {"First contact of both pads": int(touching[0]), "Spin falls for good": int(last_fast)}
 
 
 def _lines(
