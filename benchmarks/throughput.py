@@ -4,7 +4,6 @@ Each measurement gets a process of its own, so that none inherits another's cach
 """
 
 import importlib.metadata
-import importlib.util
 import json
 import multiprocessing
 import os
@@ -69,15 +68,11 @@ def _training(cache: str, repeats: int) -> dict[str, Any]:
         name: isolated("training.ours", name, repeats, cache=cache) for name in ("freeflyer", "mjx")
     }
     warm = {name: isolated("training.ours", name, 0, cache=cache) for name in runs}
-    if importlib.util.find_spec("brax"):
-        runs["brax_ppo"] = isolated("brax_peer.ppo", repeats)
-    else:
-        print("Brax is not installed, so its figure is null. Install the extra [benchmarks].")
+    runs["brax_ppo"] = isolated("brax_peer.ppo", repeats)
     if hasattr(os, "sched_setaffinity"):
         runs["freeflyer_one_core"] = isolated("training.ours", "freeflyer", repeats, cores=1)
     return {
-        "train_steps_per_s": {"brax_ppo": None}
-        | {name: run["steps_per_s"] for name, run in runs.items()},
+        "train_steps_per_s": {name: run["steps_per_s"] for name, run in runs.items()},
         "compile_s": {name: runs[name]["compile_s"] for name in warm},
         "compile_warm_s": {name: run["compile_s"] for name, run in warm.items()},
         "training": runs,
@@ -133,10 +128,8 @@ def main(
 
 
 def _versions() -> dict[str, str]:
-    installed = {dist.name: dist.version for dist in importlib.metadata.distributions()}
-    return {"python": platform.python_version()} | {
-        x: installed[x] for x in PACKAGES if x in installed
-    }
+    versions = {name: importlib.metadata.version(name) for name in PACKAGES}
+    return {"python": platform.python_version()} | versions
 
 
 if __name__ == "__main__":

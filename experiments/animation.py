@@ -20,7 +20,7 @@ def main(
         load_policy(policy), load_scenario(scenario), "mujoco", 1, seed, trial
     )
     dt = evaluation.env.dt
-    first, *rest = frames(evaluation, width=560, steps=round(seconds / dt) + 1)
+    first, *rest = frames(evaluation, width=560, steps=range(round(seconds / dt) + 1))
     with out.open("xb") as file:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=1000 * dt, loop=0)
 

@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,11 @@ def test_jax_engines_agree_with_the_referee(policy, refereed, engine):
     np.testing.assert_allclose(ours.initial_spin, theirs.initial_spin[:32], rtol=1e-5)
     assert ours.success.sum() >= 31
     assert np.nanmedian(np.abs(ours.time_to_stabilize - theirs.time_to_stabilize[:32])) < 0.3
+
+
+def test_a_policy_stored_in_format_1_still_flies():
+    stored = load_policy(Path(__file__).parent / "fixtures" / "policy_format_1.npz")
+    assert evaluate_policy(stored, trials=32, seed=SEED).summary["successes"] >= 31
 
 
 def test_a_trial_replays_alone(policy, refereed):

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from phasegate_jax.fusion import fuse, fused_loop
+from phasegate_jax.fusion import fuse, fused_loop, in_blocks
 
 RNG = np.random.default_rng(0)
 
@@ -75,6 +75,13 @@ def test_loop_applies_its_step_count_times():
     grow = fused_loop(lambda x, rate: x * rate, 10)
     got = jax.vmap(grow)(jnp.ones((4, 2)), jnp.arange(4.0))
     np.testing.assert_array_equal(got, np.arange(4.0)[:, None] ** 10 * np.ones(2))
+
+
+@pytest.mark.parametrize("size", [1, 15, 64, 100])
+def test_blocks_give_the_results_of_one_batch(size):
+    args = (RNG.normal(size=(size, 3, 3)), RNG.normal(size=(size, 3)), 3)
+    args, axes = jax.tree.map(jnp.asarray, args), (0, 0, None)
+    assert_same(jax.vmap(in_blocks(mixed, 48), axes)(*args), jax.vmap(mixed, axes)(*args))
 
 
 def test_unsupported_operation_is_named():

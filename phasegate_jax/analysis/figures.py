@@ -65,7 +65,7 @@ def envelope(results: Results, trained_on: Scenario, bins: int = 10) -> Figure:
     )
     axes.errorbar(centres, rates, np.abs(bounds.T - rates), fmt="o-", capsize=3, color=_BLUE)
     axes.set(xlabel="Initial spin (rad/s)", ylabel="Full success (%)")
-    axes.legend(loc="lower left")
+    axes.legend(loc="lower center")
     return figure
 
 

@@ -2,15 +2,16 @@
 
 import base64
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import tomli_w
 from matplotlib.figure import Figure
 
 from phasegate_jax.analysis import figures, paper, tables
 from phasegate_jax.analysis.evaluation import Evaluation
+from phasegate_jax.settings import merged
 
 _SHOWN_FAILURES = 100
 
@@ -22,6 +23,8 @@ def render_report(evaluation: Evaluation) -> str:
         "Envelope": figures.envelope(results, evaluation.policy.recipe.scenario),
         f"One episode: trial {results.trial[0]}": figures.episode(evaluation),
     }
+    target = evaluation.env.scenario.target
+    implied = {"size_m": target.size, "max_spin_rad_s": target.max_spin}
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     return (
         jinja2.Environment(loader=loader, autoescape=True)
@@ -33,7 +36,10 @@ def render_report(evaluation: Evaluation) -> str:
             caveat=tables.CAVEAT,
             figures={title: _as_base64(figure) for title, figure in drawn.items()},
             failures=_failure_rows(summary["failures"][:_SHOWN_FAILURES]),
-            scenario=tomli_w.dumps(summary["scenario"]),
+            scenario=[
+                ("Setting", "Value"),
+                *_setting_rows(merged(summary["scenario"], {"target": implied})),
+            ],
         )
     )
 
@@ -49,6 +55,14 @@ def _failure_rows(failures: list[dict[str, Any]]) -> list[tables.Row]:
         )
         for x in failures
     ]
+
+
+def _setting_rows(table: dict[str, Any], prefix: str = "") -> Iterator[tables.Row]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _setting_rows(value, f"{key}.")
+        else:
+            yield prefix + key, str(value)
 
 
 def _as_base64(figure: Figure) -> str:

@@ -1,6 +1,6 @@
-"""Draws a trial: a film with the gates and the spin written on it."""
+"""Draws a trial: pictures with the gates and the spin written on them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import jax
 import mujoco
@@ -15,7 +15,7 @@ from phasegate_jax.gates import contact_gate
 from phasegate_jax.physics.scene import compile_with_target, scene_spec
 
 
-def scene_of(evaluation: Evaluation) -> mujoco.MjModel:
+def _scene_of(evaluation: Evaluation) -> mujoco.MjModel:
     """The model of the evaluation's first trial."""
     env = evaluation.env
     shape, key = (
@@ -26,12 +26,7 @@ def scene_of(evaluation: Evaluation) -> mujoco.MjModel:
     return compile_with_target(scene_spec(env.mjcf, shape, env.dt), shape, target)
 
 
-def aim(camera: mujoco.MjvCamera, standoff: float) -> None:
-    camera.lookat, camera.distance = np.array([0.85 * standoff, 0, -0.1]), 2.3 * standoff
-    camera.azimuth, camera.elevation = 150, -38
-
-
-def captions(evaluation: Evaluation) -> list[str]:
+def _captions(evaluation: Evaluation) -> list[str]:
     env, sample = evaluation.env, evaluation.example.sample
     near = np.asarray(proximity(env.servicer, env.controller.gate_open_m, sample.distance))
     held = np.asarray(contact_gate(sample.pad_force, CONTACT_GATE_SCALE))
@@ -42,18 +37,19 @@ def captions(evaluation: Evaluation) -> list[str]:
     ]
 
 
-def frames(evaluation: Evaluation, width: int, steps: int) -> Iterator[Image.Image]:
-    """One per control step, for the first `steps` of the first trial."""
-    model, camera, height = scene_of(evaluation), mujoco.MjvCamera(), width * 5 // 8
+def frames(evaluation: Evaluation, width: int, steps: Iterable[int]) -> Iterator[Image.Image]:
+    """Pictures of the first trial at the given control steps."""
+    model, camera, height = _scene_of(evaluation), mujoco.MjvCamera(), width * 5 // 8
     model.vis.global_.offwidth, model.vis.global_.offheight = width, height
     data, font = mujoco.MjData(model), ImageFont.load_default(width // 36)
-    aim(camera, evaluation.env.servicer.standoff)
+    standoff, texts = evaluation.env.servicer.standoff, _captions(evaluation)
+    camera.lookat, camera.distance = np.array([0.85 * standoff, 0, -0.1]), 2.1 * standoff
+    camera.azimuth, camera.elevation = 160, -42
     with mujoco.Renderer(model, height, width) as renderer:
-        for data.qpos, caption in zip(
-            evaluation.example.qpos[:steps], captions(evaluation), strict=False
-        ):
+        for step in steps:
+            data.qpos = evaluation.example.qpos[step]
             mujoco.mj_forward(model, data)
             renderer.update_scene(data, camera)
             frame = Image.fromarray(renderer.render())
-            ImageDraw.Draw(frame).text((12, height - 12), caption, "white", font, anchor="ld")
+            ImageDraw.Draw(frame).text((12, height - 12), texts[step], "white", font, anchor="ld")
             yield frame

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -91,6 +92,7 @@ class CaptureEnv:
 
     def advance(self, trial: Trial, action: Action) -> Trial:
         """One control step of physics, before its observation."""
+        chex.assert_shape(action, (self.action_size,))
         physics, target, pads, *_ = trial.world
         action, command, control, demand = self._actuate(trial, action)
         physics, contacts = self.engine.step(physics, target, control, pads)

@@ -97,6 +97,7 @@ class TrainingEnv:
 
     def _new_episode(self, draws: Draws, opening: Bool[Array, ""]) -> Episode:
         config, (extension, length, patch) = self._config, draws[START_DRAWS : START_DRAWS + 3]
+        # A third of the patches are narrowed along x, a third along y, and a third are whole.
         narrowing = jnp.clip((6 * patch - 3) * np.array([1, -1]) - 1, 0, 1)
         pads = PadVariation(
             config.pad_extension_m * (2 * extension - 1),

@@ -3,7 +3,7 @@
 XLA's CPU backend gives a fused loop one output, and recomputes whatever two loops share; on
 rigid-body dynamics the work multiplies until compilation does not end. The body of a variadic
 reduction, though, is compiled whole into one vectorised loop. So each piece of the graph becomes
-the body of a reduction that keeps the result for its last element and ignores its accumulator.
+the body of a reduction over windows of one element, which ignores its accumulator.
 """
 
 import collections
@@ -28,6 +28,7 @@ def _as_reduction(piece: Graph, args: Sequence[jax.Array]) -> list[jax.Array]:
     # A reduction has one operand per result, of the same type: pad whichever side has fewer.
     slots = collections.Counter(node.dtype for node in piece.inputs)
     slots |= collections.Counter(node.dtype for node in piece.outputs)
+    # With a single operand, XLA would look for a plain sum or maximum in the body.
     slots[piece.inputs[0].dtype] = max(slots[piece.inputs[0].dtype], 2)
     names = [(dtype, index) for dtype, count in slots.items() for index in range(count)]
 

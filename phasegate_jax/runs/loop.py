@@ -41,7 +41,11 @@ def train_policy(
     resuming, leader = resume and (out / CONFIG_FILE).exists(), jax.process_index() == 0
     if resuming:
         saved = as_mapping(load_recipe(out / CONFIG_FILE))
-        require_same(saved, as_mapping(recipe), f"cannot resume {out} with other settings")
+        require_same(
+            saved,
+            as_mapping(recipe),
+            f"cannot resume {out} with other settings (--start-from can change some)",
+        )
     else:
         run_folder.require_unused(out)
     mjcf = run_folder.saved_scene(out) or _donor_scene(recipe)
