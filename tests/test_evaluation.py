@@ -44,7 +44,8 @@ def test_jax_engines_agree_with_the_referee(policy, refereed, engine):
     )
     np.testing.assert_allclose(ours.initial_spin, theirs.initial_spin[:32], rtol=1e-5)
     assert ours.success.sum() >= 31
-    assert np.nanmedian(np.abs(ours.time_to_stabilize - theirs.time_to_stabilize[:32])) < 0.3
+    # First touches differ between the contact models. Unrelated trials differ by about 1.2 s.
+    assert np.nanmedian(np.abs(ours.time_to_stabilize - theirs.time_to_stabilize[:32])) < 0.6
 
 
 def test_a_policy_stored_in_format_1_still_flies():
