@@ -18,6 +18,9 @@ def configure() -> None:
     if jax.config.values["jax_num_cpu_devices"] < 0:
         # One device per core: XLA's own threading gains nothing on kernels this small.
         jax.config.update("jax_num_cpu_devices", usable_cores())
+    # MJX's batched Cholesky blocks its device's thread while it waits for others from the same
+    # pool. With only a thread per device, they can all end up waiting.
+    os.environ.setdefault("PJRT_NPROC", str(jax.config.values["jax_num_cpu_devices"] + 1))
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("phasegate_jax"))
 

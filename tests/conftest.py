@@ -6,6 +6,7 @@ import jax
 import pytest
 
 jax.config.update("jax_num_cpu_devices", 2)
+os.environ["PJRT_NPROC"] = "3"  # a spare thread, for the reason given in runtime.configure
 
 
 @pytest.fixture(scope="session")

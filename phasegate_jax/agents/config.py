@@ -14,7 +14,7 @@ MAX_ENVIRONMENTS = 1 << 20
 class PpoConfig:
     """A pair of values is a schedule, from the start of training to its end."""
 
-    # Over all devices. Odd multiples of 16 per CPU core run fastest: see docs/performance.md.
+    # Over all devices. Odd multiples of 16 per CPU core run fastest: see docs/engines.md.
     environments: Annotated[Count, Field(le=MAX_ENVIRONMENTS)] = 1056
     rollout_steps: Annotated[Count, Field(le=1024)] = 16
     epochs: Count = 2
