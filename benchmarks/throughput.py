@@ -40,7 +40,7 @@ def _call(name: str, args: tuple, cores: int | None, cache: str | None) -> dict[
 
     jax.config.update("jax_enable_compilation_cache", cache is not None)
     jax.config.update("jax_compilation_cache_dir", cache)
-    runtime.configure()
+    runtime.configure(may_use_mjx="mjx" in args or name.startswith("brax"))
     module, function = name.split(".")
     measure: Callable[..., dict[str, Any]] = getattr(importlib.import_module(module), function)
     result = measure(*args)

@@ -36,7 +36,7 @@ def main(
     from phasegate_jax.analysis.files import evaluate_into
     from phasegate_jax.envs.scenario import load_scenario
 
-    runtime.configure()
+    runtime.configure(may_use_mjx=engine == "mjx")
     evaluate_into(
         out or dated_folder("evaluations"),
         load_policies(policy),

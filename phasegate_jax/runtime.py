@@ -13,14 +13,15 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def configure() -> None:
+def configure(may_use_mjx: bool = True) -> None:
     """Call before JAX first computes. JAX's own environment variables take precedence."""
     if jax.config.values["jax_num_cpu_devices"] < 0:
         # One device per core: XLA's own threading gains nothing on kernels this small.
         jax.config.update("jax_num_cpu_devices", usable_cores())
     # MJX's batched Cholesky blocks its device's thread while it waits for others from the same
     # pool. With only a thread per device, they can all end up waiting.
-    os.environ.setdefault("PJRT_NPROC", str(jax.config.values["jax_num_cpu_devices"] + 1))
+    if may_use_mjx:  # the spare thread slows the other engines
+        os.environ.setdefault("PJRT_NPROC", str(jax.config.values["jax_num_cpu_devices"] + 1))
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("phasegate_jax"))
 

@@ -70,7 +70,7 @@ def main(
     from phasegate_jax.runs.folder import seed_folders
     from phasegate_jax.runs.loop import train_policy
 
-    runtime.configure()
+    runtime.configure(may_use_mjx=recipe.engine == "mjx")
     if distributed:
         jax.distributed.initialize(coordinator, hosts, host_index)
     outcome = train_policy(recipe, out, resume, checkpoint_every)
