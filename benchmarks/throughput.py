@@ -116,15 +116,21 @@ def main(
         scaling_plot: Also measure from 1 to 65,536 environments, and draw that in this file.
     """
     json_file.parent.mkdir(parents=True, exist_ok=True)
+    figures: dict[str, Any] = {}
+
+    def record(part: dict[str, Any]) -> None:
+        """Writes as it goes, so that a run cut short keeps what it has measured."""
+        figures.update(part)
+        json_file.write_text(json.dumps(figures, indent=2) + "\n")
+
     with tempfile.TemporaryDirectory() as scratch:
         states = Path(scratch) / "states.npz"
-        figures = {"setup": isolated("physics.prepare", states) | _versions()}
-        figures |= _physics(states, repeats)
+        record({"setup": isolated("physics.prepare", states) | _versions()})
+        record(_physics(states, repeats))
         if training:
-            figures |= _training(f"{scratch}/cache", repeats)
+            record(_training(f"{scratch}/cache", repeats))
         if scaling_plot:
-            figures |= _scaling(states, repeats, scaling_plot)
-    json_file.write_text(json.dumps(figures, indent=2) + "\n")
+            record(_scaling(states, repeats, scaling_plot))
 
 
 def _versions() -> dict[str, str]:
