@@ -17,6 +17,11 @@ class Layer(NamedTuple):
 Layers = tuple[Layer, ...]
 
 
+def transposed(matrix: Float[Array, "m n"]) -> Float[Array, "n m"]:
+    """A real copy. Folded into a product, a left transpose sends XLA to a far slower CPU kernel."""
+    return jax.lax.optimization_barrier(matrix.T)
+
+
 def forward(layers: Layers, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
     """ReLU between the layers, and nothing after the last."""
     batch, x = x.shape[:-1], x.reshape(-1, x.shape[-1])

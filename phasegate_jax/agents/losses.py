@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-Actions = Float[Array, "time batch action"]
+Actions = Float[Array, "action time batch"]
 PerSample = Float[Array, "time batch"]
 
 
@@ -15,7 +15,7 @@ def surrogate_loss(
     `shift` is the new mean less the old, and `noise` the action less the old mean, both in
     standard deviations.
     """
-    log_ratio = jnp.sum(shift * (noise - 0.5 * shift), axis=-1)
+    log_ratio = jnp.sum(shift * (noise - 0.5 * shift), axis=0)
     ratio = jnp.exp(jnp.minimum(log_ratio, 2))  # one stray sample must not swamp the batch
     clipped = jnp.clip(ratio, 1 - clip, 1 + clip)
     return -jnp.mean(jnp.minimum(ratio * advantage, clipped * advantage))
@@ -23,7 +23,7 @@ def surrogate_loss(
 
 def divergence(shift: Actions) -> Float[Array, ""]:
     """The mean KL divergence between the old policy and the new."""
-    return 0.5 * jnp.mean(jnp.sum(shift**2, axis=-1))
+    return 0.5 * jnp.mean(jnp.sum(shift**2, axis=0))
 
 
 def roughness(mean: Actions, std: Actions, steady: PerSample) -> Float[Array, ""]:
@@ -31,7 +31,7 @@ def roughness(mean: Actions, std: Actions, steady: PerSample) -> Float[Array, ""
 
     `steady` is that of the state after each action. It must be 0 at the start of an episode.
     """
-    change = jnp.sum((jnp.diff(mean, axis=0) / std[1:]) ** 2, axis=-1)
+    change = jnp.sum((jnp.diff(mean, axis=1) / std[:, 1:]) ** 2, axis=0)
     return jnp.sum(steady[:-1] ** 2 * change) / max(change.size, 1)
 
 

@@ -1,42 +1,112 @@
 """Multilayer perceptrons that respect a task's mirror symmetries by sharing their weights."""
 
+import itertools
+import math
+from typing import Any, cast
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from phasegate_jax.agents.layers import Layer, Layers, Matrices
+from phasegate_jax.agents.harmonics import Bases, Parts, hadamard, merge, split
+from phasegate_jax.agents.layers import Layer, Layers, transposed
+from phasegate_jax.fusion import fuse
 
 
-class MirroredMlp(nn.Module):
-    """Mirror the input, and the output is mirrored too: f(x @ inputs[g]) = f(x) @ outputs[g].
+@jax.vmap
+@jax.vmap
+@fuse
+def _activated(parts: Parts) -> Parts:
+    """ReLU acts on the copies of a unit, which are its parts' transform."""
+    return hadamard([jnp.maximum(copy, 0) for copy in hadamard(parts)])
 
-    Each hidden layer holds one copy of its units per group element, so that what is learnt in one
-    situation is known in all its mirror images. With the identity alone it is a plain MLP.
-    Calling the module gives the dense layers that its shared weights stand for.
-    """
 
-    widths: tuple[int, ...]
-    inputs: Matrices
-    outputs: Matrices
+@jax.custom_vjp
+def _through(block: Float[Array, "m n"], part: Float[Array, "m batch"]) -> Float[Array, "n batch"]:
+    return transposed(block) @ part
+
+
+_through.defvjp(
+    lambda block, part: (_through(block, part), (block, part)),
+    lambda saved, change: (saved[1] @ change.T, saved[0] @ change),
+)
+
+
+class _SharedLayers(nn.Module):
+    inputs: int
+    units: tuple[int, ...]
+    outputs: int
+    copies: int
     output_scale: float
 
     @nn.compact
     def __call__(self) -> Layers:
-        group = np.arange(len(self.inputs))
-        mirrors, size, layers = self.inputs, len(self.inputs[0]), []
-        for index, width in enumerate(self.widths):
-            units = -(-width // len(group))
-            weight = self.param(f"weight{index}", nn.initializers.he_normal(), (size, units))
-            bias = self.param(f"bias{index}", nn.initializers.zeros, (units,))
-            copies = jnp.einsum(
-                "gij,jku->ikgu", mirrors, weight.reshape(len(mirrors[0]), -1, units)
+        sizes, zeros = [self.inputs, *(self.copies * x for x in self.units)], nn.initializers.zeros
+        hidden = [
+            Layer(
+                self.param(f"weight{index}", nn.initializers.he_normal(), (size, units)),
+                self.param(f"bias{index}", zeros, (units,)),
             )
-            layers.append(Layer(copies.reshape(size, -1), jnp.tile(bias, len(group))))
-            # A mirror reorders the copies of a hidden layer.
-            mirrors, size = np.eye(len(group))[group[:, None] ^ group], units * len(group)
-        outputs = len(self.outputs[0])
-        spread = nn.initializers.normal(self.output_scale / np.sqrt(size))
-        weight = self.param("weight", spread, (size // len(group), outputs))
-        bias = self.param("bias", nn.initializers.zeros, (outputs,))
-        copies = jnp.einsum("uj,gjk->guk", weight, self.outputs).reshape(size, outputs)
-        return (*layers, Layer(copies, bias @ self.outputs.mean(axis=0)))
+            for index, (size, units) in enumerate(zip(sizes, self.units, strict=False))
+        ]
+        spread = nn.initializers.normal(self.output_scale / np.sqrt(sizes[-1]))
+        weight = self.param("weight", spread, (self.units[-1], self.outputs))
+        return (*hidden, Layer(weight, self.param("bias", zeros, (self.outputs,))))
+
+
+class MirroredMlp:
+    """Mirror the input, and the output is mirrored too.
+
+    Each hidden layer holds one copy of its units per mirror, so that what is learnt in one
+    situation is known in all its mirror images. With the identity alone it is a plain ReLU MLP.
+    """
+
+    def __init__(self, widths: tuple[int, ...], inputs: Bases, outputs: Bases, scale: float) -> None:
+        self._inputs, self._outputs, self._copies = inputs, outputs, len(inputs)
+        units = tuple(-(-width // self._copies) for width in widths)
+        self._module = _SharedLayers(len(inputs[0]), units, len(outputs[0]), self._copies, scale)
+
+    def init(self, key: PRNGKeyArray) -> Any:
+        return self._module.init(key)
+
+    def shared(self, params: Any) -> Layers:
+        """The weights into the first copy of each layer's units, and out of the last layer's."""
+        return cast("Layers", self._module.apply(params))
+
+    def forward(self, shared: Layers, inputs: Parts) -> Float[Array, "outputs *batch"]:
+        batch = inputs[0].shape[1:]
+        size = math.prod(batch)
+        parts = [x.reshape(len(x), size) for x in inputs]
+        for index, (blocks, bias) in enumerate(self._blocks(shared)):
+            if index:
+                parts = _activated(parts)
+            parts = [_through(block, part) for block, part in zip(blocks, parts, strict=True)]
+            parts[0] += bias[:, None]
+        return merge(self._outputs, parts).reshape(-1, *batch)
+
+    def dense(self, shared: Layers) -> Layers:
+        """The same function as ordinary layers."""
+        signs = np.array(hadamard(list(np.eye(self._copies))))
+        hidden = [[np.kron(x[:, None], np.eye(len(b))) for x in signs] for _, b in shared[:-1]]
+        return tuple(
+            Layer(
+                sum(into @ block @ out.T for into, block, out in zip(ins, blocks, outs, strict=True)),
+                outs[0] @ bias,
+            )
+            for (blocks, bias), (ins, outs) in zip(
+                self._blocks(shared),
+                itertools.pairwise([self._inputs, *hidden, self._outputs]),
+                strict=True,
+            )
+        )
+
+    def _blocks(self, shared: Layers) -> list[tuple[list[Array], Array]]:
+        """Each layer as one matrix per part, and a bias for the part that no mirror changes."""
+        first, *middle, last = jax.tree.map(jnp.asarray, shared)
+        return [
+            (split(self._inputs, first.weight), first.bias),
+            *((hadamard(jnp.split(w / self._copies, self._copies)), b) for w, b in middle),
+            ([last.weight @ basis for basis in self._outputs], last.bias @ self._outputs[0]),
+        ]

@@ -1,19 +1,18 @@
 """PPO under Constraints as Terminations, as pure functions: a whole run is one `lax.scan`."""
 
 import functools
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import scipy.linalg
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from phasegate_jax.agents import losses, soap
+from phasegate_jax.agents.actor_critic import ActorCritic, Inputs, Params
 from phasegate_jax.agents.config import PpoConfig
-from phasegate_jax.agents.layers import Layers, forward
-from phasegate_jax.agents.networks import MirroredMlp
+from phasegate_jax.agents.layers import Layers
 from phasegate_jax.agents.normalizer import Normalizer
 from phasegate_jax.agents.returns import advantages, scales_over_time
 from phasegate_jax.constraints import SMALLEST_SCALE, PerConstraint, termination_probability
@@ -27,11 +26,6 @@ _FIRST_ACTOR_RATE = 3e-4
 # Clipping only stops pushing a sample that has strayed. This pulls it back.
 _KL_WEIGHT = 0.1
 _ACTOR_RATES = (1e-6, 2e-3)
-
-
-class Params(NamedTuple):
-    actor: Any
-    critic: Any
 
 
 class Learner(NamedTuple):
@@ -85,15 +79,22 @@ class Metrics(NamedTuple):
     actor_rate: Scalar
 
 
+class _Acted(NamedTuple):
+    """What the policy saw and did."""
+
+    inputs: Inputs
+    value: Float[Array, "*time worlds"]
+    mean: Float[Array, "*time action worlds"]
+    std: Float[Array, "*time action worlds"]
+    noise: Float[Array, "*time action worlds"]
+
+
 class _Batch(NamedTuple):
-    inputs: Float[Array, "*batch features+privileged"]
-    mean: Float[Array, "*batch action"]
-    std: Float[Array, "*batch action"]
-    noise: Float[Array, "*batch action"]
-    steady: Float[Array, " *batch"]
-    advantage: Float[Array, " *batch"]
-    target: Float[Array, " *batch"]
-    weight: Float[Array, " *batch"]
+    acted: _Acted
+    steady: Float[Array, "time worlds"]
+    advantage: Float[Array, "time worlds"]
+    target: Float[Array, "time worlds"]
+    weight: Float[Array, "time worlds"]
 
 
 class Ppo:
@@ -104,16 +105,13 @@ class Ppo:
 
     def __init__(self, env: Environment, config: PpoConfig, axis_name: str | None = None) -> None:
         self.env, self.config, self._axis_name = env, config, axis_name
-        symmetry = env.symmetry
-        self._actor = MirroredMlp(config.actor_widths, symmetry.features, symmetry.action, 0.01)
-        both = np.stack(list(map(scipy.linalg.block_diag, symmetry.features, symmetry.privileged)))
-        self._critic = MirroredMlp(config.critic_widths, both, np.ones((len(both), 1, 1)), 0.1)
+        self._networks = ActorCritic(env.symmetry, config)
 
     def init(self, key: PRNGKeyArray, updates: int | Array) -> TrainState:
         key, actor_key, critic_key, world_key = jax.random.split(key, 4)
         keys = jax.random.split(world_key, self.config.environments)
         worlds = Worlds(*jax.vmap(self.env.reset)(keys))
-        params = Params(self._actor.init(actor_key), self._critic.init(critic_key))
+        params = self._networks.init(actor_key, critic_key)
         learner = Learner(
             params,
             soap.blank_moments(params),
@@ -126,15 +124,11 @@ class Ppo:
 
     def actor(self, learner: Learner) -> Layers:
         """The deterministic policy, from raw features to actions."""
-        return self._layers(self._actor, learner.params.actor, learner.normalizer)
+        return self._networks.actor_layers(learner.params, learner.normalizer)
 
     def critic(self, learner: Learner) -> Layers:
         """The value function, of the features followed by the privileged values."""
-        return self._layers(self._critic, learner.params.critic, learner.normalizer)
-
-    def _layers(self, network: MirroredMlp, params: Any, normalizer: Normalizer) -> Layers:
-        layers = cast("Layers", network.apply(params))
-        return normalizer.folded_into(layers, self.config.normalizer_floor)
+        return self._networks.critic_layers(learner.params, learner.normalizer)
 
     def train(self, state: TrainState, updates: int) -> tuple[TrainState, Metrics]:
         return jax.lax.scan(lambda state, _: self.update(state), state, length=updates)
@@ -143,12 +137,12 @@ class Ppo:
         """One rollout, and the epochs of learning from it."""
         learner, progress = state.learner, state.clock.progress
         key, noise_key, order_key = jax.random.split(state.key, 3)
-        worlds, steps, means, noise = self._rollout(learner, state.worlds, progress, noise_key)
-        batch, scale, termination = self._batch(learner, steps, means, noise, progress)
+        worlds, acted, steps = self._rollout(learner, state.worlds, progress, noise_key)
+        batch, scale, termination = self._batch(learner, acted, steps, worlds.step, progress)
         learner, kl, value_loss = self._learn(learner, batch, progress, order_key)
         realign = state.clock.update % _UPDATES_PER_REALIGNMENT == 0
         learner = learner._replace(
-            normalizer=self._normalizer(learner.normalizer, steps.features, progress),
+            normalizer=self._normalizer(learner.normalizer, worlds.step.features, progress),
             moments=jax.lax.cond(realign, soap.realigned, lambda same: same, learner.moments),
             constraint_scale=scale,
             actor_rate=self._adapted_rate(learner.actor_rate, kl, progress),
@@ -159,70 +153,44 @@ class Ppo:
 
     def _rollout(
         self, learner: Learner, worlds: Worlds, progress: Scalar, key: PRNGKeyArray
-    ) -> tuple[Worlds, TimeStep, Array, Array]:
-        """The time steps include the one before the first action."""
-        actor = self.actor(learner)
+    ) -> tuple[Worlds, _Acted, TimeStep]:
+        """The time steps are those after each action."""
+        networks, weights = self._networks, (learner.params, learner.normalizer)
 
-        def act(worlds: Worlds, noise: Array) -> tuple[Worlds, tuple[TimeStep, Array]]:
-            mean = forward(actor, worlds.step.features)
-            after = Worlds(
-                *jax.vmap(self.env.step)(
-                    worlds.state, mean + self._std(worlds.step, progress) * noise
-                )
-            )
-            return after, (after.step, mean)
+        def act(worlds: Worlds, noise: Array) -> tuple[Worlds, tuple[_Acted, TimeStep]]:
+            inputs, std = networks.inputs(worlds.step), self._std(worlds.step, progress)
+            mean, value = networks.mean(*weights, inputs), networks.value(*weights, inputs)
+            after = Worlds(*jax.vmap(self.env.step, (0, 1))(worlds.state, mean + std * noise))
+            return after, (_Acted(inputs, value, mean, std, noise), after.step)
 
         if self._axis_name:
             key = jax.random.fold_in(key, jax.lax.axis_index(self._axis_name))
-        shape = (
-            self.config.rollout_steps,
-            len(worlds.step.reward),
-            len(self.env.symmetry.action[0]),
-        )
-        noise = jax.random.normal(key, shape)
-        after, record = jax.lax.scan(act, worlds, noise)
-        steps, means = record
-        steps = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), worlds.step, steps)
-        return after, steps, means, noise
+        shape = (self.config.rollout_steps, len(self.env.least_noise), len(worlds.step.reward))
+        after, record = jax.lax.scan(act, worlds, jax.random.normal(key, shape))
+        return after, *record
 
-    def _std(self, step: TimeStep, progress: Scalar) -> Float[Array, "*batch action"]:
+    def _std(self, step: TimeStep, progress: Scalar) -> Float[Array, "action worlds"]:
         std = _scheduled(self.config.noise, progress) * self.config.steady_noise**step.steady
-        return jnp.maximum(
-            std[..., None], np.expand_dims(self.env.least_noise, tuple(range(std.ndim)))
-        )
+        return jnp.maximum(std[None], self.env.least_noise[:, None])
 
     def _batch(
-        self, learner: Learner, steps: TimeStep, means: Array, noise: Array, progress: Scalar
+        self, learner: Learner, acted: _Acted, outcome: TimeStep, end: TimeStep, progress: Scalar
     ) -> tuple[_Batch, PerConstraint, Array]:
         config, strengths = self.config, self.env.strengths
-        outcome: TimeStep = jax.tree.map(lambda x: x[1:], steps)
         scales = scales_over_time(learner.constraint_scale, self._max(outcome.excess.max(axis=1)))
         delta = functools.partial(termination_probability, outcome.excess, scales[:, None])
         p_max = strengths.p_max_at(progress)
         termination = delta(p_max)
         rewards = (1 - termination) * outcome.reward * config.reward_scale
-        survival = (1 - delta(p_max * strengths.discount_share)) * jnp.where(
-            outcome.terminal, 0, 1.0
-        )
+        survival = jnp.where(outcome.terminal, 0, 1 - delta(p_max * strengths.discount_share))
 
-        inputs = jnp.concatenate([steps.features, steps.privileged], axis=-1)
-        values = forward(self.critic(learner), inputs)[..., 0]
-        real = ~outcome.first
+        last = self._networks.value(learner.params, learner.normalizer, self._networks.inputs(end))
+        values, real = jnp.concatenate([acted.value, last[None]]), ~outcome.first
         advantage = advantages(rewards, config.discount * survival, values, real, config.gae_lambda)
         mean, square = self._mean((advantage.mean(), (advantage**2).mean()))
         standard = jnp.where(real, (advantage - mean) / jnp.sqrt(square - mean**2 + 1e-8), 0)
-        targets, weights = values[:-1] + advantage, jnp.where(real, 1.0, 0.0)
-        batch = _Batch(
-            inputs,
-            means,
-            self._std(steps, progress),
-            noise,
-            outcome.steady,
-            standard,
-            targets,
-            weights,
-        )
-        return batch, scales[-1], termination
+        targets, weights = acted.value + advantage, jnp.where(real, 1.0, 0.0)
+        return _Batch(acted, outcome.steady, standard, targets, weights), scales[-1], termination
 
     def _learn(
         self, learner: Learner, batch: _Batch, progress: Scalar, key: PRNGKeyArray
@@ -252,21 +220,22 @@ class Ppo:
     def _loss(
         self, params: Params, learner: Learner, batch: _Batch
     ) -> tuple[Scalar, tuple[Scalar, Scalar]]:
-        learner = learner._replace(params=params)
-        features = batch.inputs[..., : len(learner.normalizer.mean)]
-        mean = forward(self.actor(learner), features)
-        shift = (mean - batch.mean) / batch.std
-        value = forward(self.critic(learner), batch.inputs)[..., 0]
+        acted, networks = batch.acted, self._networks
+        inputs, old_mean, std, noise = jax.tree.map(
+            lambda x: x.swapaxes(0, 1), (acted.inputs, acted.mean, acted.std, acted.noise)
+        )
+        mean = networks.mean(params, learner.normalizer, inputs)
+        value = networks.value(params, learner.normalizer, inputs)
+        shift = (mean - old_mean) / std
         value_loss = losses.value_loss(value, batch.target, batch.weight)
-        policy_loss = losses.surrogate_loss(shift, batch.noise, batch.advantage, self.config.clip)
-        roughness = losses.roughness(mean, batch.std, batch.steady)
+        policy_loss = losses.surrogate_loss(shift, noise, batch.advantage, self.config.clip)
+        roughness = losses.roughness(mean, std, batch.steady)
         kl = losses.divergence(shift)
         actor_loss = policy_loss + self.config.smoothness * roughness + _KL_WEIGHT * kl
         return actor_loss + value_loss, (kl, value_loss)
 
     def _normalizer(self, normalizer: Normalizer, features: Array, progress: Scalar) -> Normalizer:
-        sample = features[-1]
-        moments = self._mean((sample.mean(axis=0), (sample**2).mean(axis=0)))
+        moments = self._mean((features.mean(axis=0), (features**2).mean(axis=0)))
         updated = normalizer.including(*moments, self.env.symmetry.features)
         return optax.tree.where(progress < self.config.normalizer_until, updated, normalizer)
 
@@ -275,9 +244,8 @@ class Ppo:
         return jnp.clip(rate * jnp.clip(surplus**0.2, 0.7, 1.2), *_ACTOR_RATES)
 
     def _metrics(
-        self, steps: TimeStep, termination: Array, kl: Scalar, value_loss: Scalar, rate: Scalar
+        self, step: TimeStep, termination: Array, kl: Scalar, value_loss: Scalar, rate: Scalar
     ) -> Metrics:
-        step: TimeStep = jax.tree.map(lambda x: x[1:], steps)
         per_step = (step.reward, step.last, step.last & step.success, step.diverged, termination)
         reward, episodes, successes, diverged, delta, violations = self._mean(
             [jnp.mean(x, axis=(0, 1), dtype=float) for x in (*per_step, step.excess > 0)]

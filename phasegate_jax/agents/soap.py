@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from phasegate_jax.agents.layers import transposed
+
 _MOMENTUM = 0.9
 _MEMORY = 0.99
 
@@ -38,12 +40,12 @@ def blank_moments(params: Any) -> Any:
 def observed(gradients: Any, moments: Any) -> Any:
     def observe(gradient: Array, old: Moments) -> Moments:
         gradient = jnp.atleast_2d(gradient)
-        rotated = old.row_basis.T @ gradient @ old.column_basis
+        rotated = _rotated(gradient, old)
         return old._replace(
             mean=_blend(old.mean, gradient, _MOMENTUM),
             square=_blend(old.square, rotated**2, _MEMORY),
             row_covariance=_blend(old.row_covariance, gradient @ gradient.T, _MEMORY),
-            column_covariance=_blend(old.column_covariance, gradient.T @ gradient, _MEMORY),
+            column_covariance=_blend(old.column_covariance, transposed(gradient) @ gradient, _MEMORY),
             weight=_blend(old.weight, jnp.ones(()), _MEMORY),
         )
 
@@ -52,7 +54,7 @@ def observed(gradients: Any, moments: Any) -> Any:
 
 def descended(params: Any, moments: Any, rate: Float[Array, ""]) -> Any:
     def descend(param: Array, m: Moments) -> Array:
-        rotated = m.row_basis.T @ m.mean @ m.column_basis
+        rotated = _rotated(m.mean, m)
         step = jnp.clip(rotated / (jnp.sqrt(m.square / m.weight) + 1e-10), -1, 1)
         return param - rate * (m.row_basis @ step @ m.column_basis.T).reshape(param.shape)
 
@@ -74,6 +76,10 @@ def realigned(moments: Any) -> Any:
 def _eigenvectors(matrix: Float[Array, "n n"]) -> Float[Array, "n n"]:
     """One seed at a time: a batched `eigh` waits on a thread pool that the CPU devices may fill."""
     return jnp.linalg.eigh(matrix)[1]
+
+
+def _rotated(matrix: Float[Array, "rows columns"], m: Moments) -> Float[Array, "rows columns"]:
+    return transposed(transposed(matrix @ m.column_basis) @ m.row_basis)
 
 
 def _blend(old: Array, new: Array, memory: float) -> Array:

@@ -1,5 +1,6 @@
 """Runs a large `vmap` batch in blocks that suit a CPU's caches."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -42,7 +43,11 @@ def in_blocks(function: Callable[..., Result], largest: int) -> Callable[..., Re
     blocked = jax.custom_batching.custom_vmap(function)
     blocked.def_vmap(batched)
 
+    # `custom_vmap` has no reverse mode, so derivatives take the batch whole.
+    either = jax.custom_jvp(blocked)
+    either.defjvp(functools.partial(jax.jvp, function))
+
     def call(*args: Any) -> Any:
-        return (blocked if jax.default_backend() == "cpu" else function)(*args)
+        return (either if jax.default_backend() == "cpu" else function)(*args)
 
     return call

@@ -50,6 +50,14 @@ class Graph:
         return f"Graph({len(self.inputs)} in, {len(self.nodes)} ops, {len(self.outputs)} out)"
 
 
+class Routine:
+    """A graph as its callers see it: an input may be unused, and an output constant or an input."""
+
+    def __init__(self, inputs: list[Node], outputs: list[tuple[Value, np.dtype]]) -> None:
+        self.inputs, self.outputs = inputs, outputs
+        self.graph = graph_of(value for value, _ in outputs)
+
+
 def graph_of(outputs: Iterable[Value]) -> Graph:
     """The smallest graph that computes those of `outputs` that are not inputs or constants."""
     computed = {value for value in outputs if isinstance(value, Node) and value.primitive}

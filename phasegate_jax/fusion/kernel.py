@@ -15,13 +15,29 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend.core import Primitive
-from jax.interpreters import batching, mlir
+from jax.interpreters import ad, batching, mlir
 
-from phasegate_jax.fusion.graph import Graph
+from phasegate_jax.fusion.derivatives import pushforward, transposed
+from phasegate_jax.fusion.graph import Graph, Node, Routine
 from phasegate_jax.fusion.partition import partition
 
 kernel_p = Primitive("phasegate_kernel")
 kernel_p.multiple_results = True
+
+
+def run(routine: Routine, args: Sequence[Any]) -> list[Any]:
+    """Elementwise, on arguments of one shape."""
+    graph, shape = routine.graph, jnp.shape(args[0])
+    values = dict(zip(routine.inputs, args, strict=True))
+    if graph.inputs:
+        results = kernel_p.bind(*(values[node] for node in graph.inputs), graph=graph)
+    else:
+        results = graph(jnp.zeros(shape))
+    values.update(zip(graph.outputs, results, strict=True))
+    return [
+        values[value] if isinstance(value, Node) else np.broadcast_to(dtype.type(value), shape)
+        for value, dtype in routine.outputs
+    ]
 
 
 def _as_reduction(piece: Graph, args: Sequence[jax.Array]) -> list[jax.Array]:
@@ -72,6 +88,32 @@ def _batch(args: Sequence[jax.Array], axes: Sequence[Any], *, graph: Graph) -> t
     return kernel_p.bind(*lanes, graph=graph), [0] * len(graph.outputs)
 
 
+def _jvp(args: Sequence[Any], tangents: Sequence[Any], *, graph: Graph) -> tuple[Any, Any]:
+    """The tangents get a kernel of their own, which reverse mode can then transpose."""
+    results = kernel_p.bind(*args, graph=graph)
+    routine = pushforward(graph, tuple(map(_is_nonzero, tangents)))
+    pushed = run(routine, [*args, *filter(_is_nonzero, tangents)])
+    return results, [
+        tangent if isinstance(value, Node) else ad.Zero(jax.typeof(x).to_tangent_aval())
+        for x, tangent, (value, _) in zip(results, pushed, routine.outputs, strict=True)
+    ]
+
+
+def _transpose(cotangents: Sequence[Any], *args: Any, graph: Graph) -> list[Any]:
+    linear = tuple(map(ad.is_undefined_primal, args))
+    routine = transposed(graph, linear, tuple(map(_is_nonzero, cotangents)))
+    known = [x for x in args if not ad.is_undefined_primal(x)]
+    if not (seeds := list(filter(_is_nonzero, cotangents))):
+        return [None] * len(args)
+    results = iter(run(routine, known + seeds))
+    return [next(results) if is_linear else None for is_linear in linear]
+
+
+def _is_nonzero(tangent: Any) -> bool:
+    return not isinstance(tangent, ad.Zero)
+
+
+ad.primitive_jvps[kernel_p], ad.primitive_transposes[kernel_p] = _jvp, _transpose
 kernel_p.def_impl(jax.jit(kernel_p.bind, static_argnames="graph"))
 kernel_p.def_abstract_eval(_output_types)
 batching.primitive_batchers[kernel_p] = _batch

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from phasegate_jax.fusion.graph import Builder, Node, graph_of
-from phasegate_jax.fusion.kernel import kernel_p
+from phasegate_jax.fusion.graph import Builder, Routine
+from phasegate_jax.fusion.kernel import run
 from phasegate_jax.fusion.scalarize import scalarize
 
 Params = ParamSpec("Params")
@@ -29,25 +29,15 @@ class _Unrolled:
             for x in closed.in_avals
         ]
         arrays = scalarize(builder, closed, inputs)
-        self._inputs = [node for array in inputs for node in array.flat]
-        self._outputs = [
+        outputs = [
             (value, aval.dtype)
             for array, aval in zip(arrays, closed.out_avals, strict=True)
             for value in array.flat
         ]
-        self.graph = graph_of(value for value, _ in self._outputs)
+        self._routine = Routine([node for array in inputs for node in array.flat], outputs)
 
     def __call__(self, scalars: list[jax.Array]) -> list[Any]:
-        graph, values = self.graph, dict(zip(self._inputs, scalars, strict=True))
-        if graph.inputs:
-            results = kernel_p.bind(*(values[node] for node in graph.inputs), graph=graph)
-        else:
-            results = graph(jnp.zeros(()))
-        values.update(zip(graph.outputs, results, strict=True))
-        return [
-            values[value] if isinstance(value, Node) else np.asarray(value, dtype)
-            for value, dtype in self._outputs
-        ]
+        return run(self._routine, scalars)
 
 
 def _unroller(function: Callable[..., Any]) -> Callable[..., _Unrolled]:
@@ -93,6 +83,12 @@ def fuse(function: Callable[Params, Result]) -> Callable[Params, Result]:
     return fused  # type: ignore[return-value]
 
 
+@fuse
+def _copied(scalars: list[jax.Array]) -> list[jax.Array]:
+    """One kernel that writes a loop's carry. XLA would otherwise launch a copy for each scalar."""
+    return [jnp.maximum(x, x) for x in scalars]
+
+
 def fused_loop(
     step: Callable[[Carry, Fixed], Carry], count: int
 ) -> Callable[[Carry, Fixed], Carry]:
@@ -104,7 +100,7 @@ def fused_loop(
             return jax.lax.fori_loop(0, count, lambda _, x: step(x, fixed), carry)
         unrolled, constants = unroll(carry, fixed), _to_scalars(fixed)
         scalars = jax.lax.fori_loop(
-            0, count, lambda _, x: unrolled(x + constants), _to_scalars(carry)
+            0, count, lambda _, x: _copied(unrolled(x + constants)), _to_scalars(carry)
         )
         return _from_scalars(scalars, unrolled.result_types)
 

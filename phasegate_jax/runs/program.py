@@ -22,7 +22,7 @@ _AXIS = "devices"
 _SHARED, _SPLIT = PartitionSpec(), PartitionSpec(None, _AXIS)
 _LAYOUT: Any = TrainState(_SHARED, _SPLIT, _SHARED, _SHARED)  # type: ignore[arg-type]
 # A call should last about a second: long enough to hide its overhead, short enough to report.
-_STEPS_PER_CALL = {"freeflyer": 200_000, "mjx": 20_000}
+_STEPS_PER_CALL = {"freeflyer": 300_000, "mjx": 20_000}
 _FEWEST_WORLDS_PER_CORE = 32
 
 
