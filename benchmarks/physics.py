@@ -15,8 +15,9 @@ from timing import median_rate
 
 from phasegate_jax import CaptureEnv, load_policy, runtime, trial_key
 from phasegate_jax.envs.config import EVALUATION_TIMESTEP
+from phasegate_jax.physics.convention import PADS
 from phasegate_jax.physics.engines import make_engine
-from phasegate_jax.physics.scene import PADS, compile_with_target, default_scene, scene_spec
+from phasegate_jax.physics.scene import compile_with_target, default_scene, scene_spec
 from phasegate_jax.physics.servicer import read_servicer
 
 WORLDS = 1024

@@ -34,6 +34,7 @@ def main(
     from phasegate_jax import runtime
     from phasegate_jax.agents.policy import load_policies
     from phasegate_jax.analysis.files import evaluate_into
+    from phasegate_jax.envs.capture import default_engine
     from phasegate_jax.envs.scenario import load_scenario
 
     runtime.configure(may_use_mjx=engine == "mjx")
@@ -41,7 +42,7 @@ def main(
         out or dated_folder("evaluations"),
         load_policies(policy),
         load_scenario(scenario),
-        engine or runtime.default_engine(),
+        engine or default_engine(load_scenario(scenario)),
         trials,
         seed,
         first_trial,

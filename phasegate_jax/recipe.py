@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from phasegate_jax.agents.config import PpoConfig
-from phasegate_jax.envs.config import ControllerConfig, TrainingTaskConfig
-from phasegate_jax.envs.scenario import NAMED_SCENARIOS, Scenario, load_scenario
+from phasegate_jax.envs.config import ControllerConfig, ServicerConfig, TrainingTaskConfig
+from phasegate_jax.envs.scenario import NAMED_SCENARIOS, Scenario, load_scenario, with_files_read
 from phasegate_jax.errors import InputError
 from phasegate_jax.settings import Count, as_mapping, merged, parse, read_toml, settings
 
@@ -25,6 +25,7 @@ class Recipe:
     engine: Literal["freeflyer", "mjx"] | None = None  # freeflyer on CPU, mjx on accelerators
     start_from: str | None = None  # a run folder to fine-tune, with all schedules at their ends
     scenario: Scenario = Scenario()
+    servicer: ServicerConfig = ServicerConfig()
     controller: ControllerConfig = ControllerConfig()
     task: TrainingTaskConfig = TrainingTaskConfig()
     ppo: PpoConfig = PpoConfig()
@@ -51,6 +52,7 @@ def resolve_recipe(
     resumed: Path | None,
     config: Path | None,
     scenario: str | None,
+    servicer: Path | None,
     start_from: Path | None,
     **flags: Any,
 ) -> Recipe:
@@ -63,10 +65,15 @@ def resolve_recipe(
             raise InputError(f"--start-from: {start_from} is not a run folder")
         values = _read(start_from / CONFIG_FILE)
     if config:
-        values = merged(values, _read(config))
+        changes = _read(config)
+        if "scenario" in changes:  # it states what differs from nominal, not from the earlier run's
+            values.pop("scenario", None)
+        values = merged(values, changes)
         parse(Recipe, values, config)
     if scenario:
         values["scenario"] = as_mapping(load_scenario(scenario))
+    if servicer:
+        values = merged(values, {"servicer": {"mjcf": str(servicer.absolute())}})
     flags["start_from"] = start_from and str(start_from)
     return parse(
         Recipe, values | {key: x for key, x in flags.items() if x is not None}, "arguments"
@@ -78,6 +85,10 @@ def _read(path: Path) -> dict[str, Any]:
     if isinstance(name := values.get("scenario"), str):  # a name, or a file beside this one
         source = name if name in NAMED_SCENARIOS else path.parent / name
         values["scenario"] = as_mapping(load_scenario(source))
+    elif isinstance(table := values.get("scenario"), dict):
+        values["scenario"] = with_files_read(table, path)
+    if isinstance(table := values.get("servicer"), dict) and isinstance(table.get("mjcf"), str):
+        table["mjcf"] = str((path.parent / table["mjcf"]).absolute())
     return values
 
 

@@ -31,10 +31,6 @@ def single_blas_thread() -> Any:
     return threadpoolctl.threadpool_limits(1, "blas")
 
 
-def default_engine() -> Any:
-    return "freeflyer" if jax.default_backend() == "cpu" else "mjx"
-
-
 def fast_jit(function: Callable[..., Any], **options: Any) -> Any:
     """`jax.jit`, for a whole program. XLA leaves AVX-512 unused unless it is asked."""
     tuning = {"xla_cpu_prefer_vector_width": "512"} if jax.default_backend() == "cpu" else {}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import pydantic
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from phasegate_jax.errors import InputError
 
@@ -22,6 +22,28 @@ Positive = Annotated[float, Field(strict=True, gt=0)]
 NonNegative = Annotated[float, Field(strict=True, ge=0)]
 Fraction = Annotated[float, Field(strict=True, ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+Bounds = tuple[float, float]
+
+
+def _widened(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value, value
+    if len(value) != 2:
+        raise ValueError(f"give a number or a [low, high] range, not {list(value)}")
+    return value
+
+
+def _ordered(bounds: Bounds) -> Bounds:
+    if bounds[0] > bounds[1]:
+        raise ValueError(f"the range {list(bounds)} is reversed; write [low, high]")
+    return bounds
+
+
+_Ranged = (BeforeValidator(_widened), AfterValidator(_ordered))
+Range = Annotated[tuple[Number, Number], *_Ranged]
+PositiveRange = Annotated[tuple[Positive, Positive], *_Ranged]
+NonNegativeRange = Annotated[tuple[NonNegative, NonNegative], *_Ranged]
+Ranges3 = tuple[Range, Range, Range]
 
 
 @dataclass_transform(frozen_default=True)

@@ -18,6 +18,7 @@ def main(
     steps: int | None = None,
     config: Path | None = None,
     scenario: str | None = None,
+    servicer: Path | None = None,
     start_from: Path | None = None,
     resume: bool = False,
     checkpoint_every: float = 60,
@@ -37,6 +38,7 @@ def main(
         steps: Control steps to train each seed for.
         config: A TOML file of settings that differ from the defaults. Flags take precedence.
         scenario: A scenario's name or a TOML file. The default is nominal.
+        servicer: An MJCF file of your own servicer.
         start_from: A run folder to fine-tune, with every schedule held at its end.
         resume: Continue the run in `--out` from its last checkpoint, with its own settings.
         checkpoint_every: Seconds between checkpoints.
@@ -62,7 +64,7 @@ def main(
 
     inherited = out if resume and (out / CONFIG_FILE).exists() else None
     flags = {"seed": seed, "seeds": seeds, "engine": engine, "steps": steps}
-    recipe = resolve_recipe(inherited, config, scenario, start_from, **flags)
+    recipe = resolve_recipe(inherited, config, scenario, servicer, start_from, **flags)
 
     import jax
 
@@ -70,7 +72,7 @@ def main(
     from phasegate_jax.runs.folder import seed_folders
     from phasegate_jax.runs.loop import train_policy
 
-    runtime.configure(may_use_mjx=recipe.engine == "mjx")
+    runtime.configure(may_use_mjx=recipe.engine == "mjx" or recipe.scenario.target.shape == "mesh")
     if distributed:
         jax.distributed.initialize(coordinator, hosts, host_index)
     outcome = train_policy(recipe, out, resume, checkpoint_every)

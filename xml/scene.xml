@@ -1,4 +1,4 @@
-<!-- The servicer and the nominal target. The base's x axis points at the target; the grip is along y. -->
+<!-- The servicer; the scenario adds the target. The base's x axis points at the target; the grip is along y. -->
 <mujoco model="capture">
   <compiler angle="radian"/>
   <option gravity="0 0 0" timestep="0.005" integrator="implicitfast"/>
@@ -45,13 +45,6 @@
       <frame pos="0.7 -0.4 0" xyaxes="-1 -1 0 0 0 -1">
         <attach model="gen3" body="mount" prefix="right_"/>
       </frame>
-    </body>
-
-    <body name="target" pos="1.5 0 0">
-      <freejoint name="target"/>
-      <!-- With priority, the target's friction decides; otherwise MuJoCo takes the larger of the two. -->
-      <geom name="target" type="box" size="0.25 0.25 0.25" mass="35" friction="0.8" priority="1" condim="3"
-            rgba="0.25 0.45 0.8 1"/>
     </body>
   </worldbody>
 

@@ -63,7 +63,9 @@ class MirroredMlp:
     situation is known in all its mirror images. With the identity alone it is a plain ReLU MLP.
     """
 
-    def __init__(self, widths: tuple[int, ...], inputs: Bases, outputs: Bases, scale: float) -> None:
+    def __init__(
+        self, widths: tuple[int, ...], inputs: Bases, outputs: Bases, scale: float
+    ) -> None:
         self._inputs, self._outputs, self._copies = inputs, outputs, len(inputs)
         units = tuple(-(-width // self._copies) for width in widths)
         self._module = _SharedLayers(len(inputs[0]), units, len(outputs[0]), self._copies, scale)
@@ -92,7 +94,9 @@ class MirroredMlp:
         hidden = [[np.kron(x[:, None], np.eye(len(b))) for x in signs] for _, b in shared[:-1]]
         return tuple(
             Layer(
-                sum(into @ block @ out.T for into, block, out in zip(ins, blocks, outs, strict=True)),
+                sum(
+                    into @ block @ out.T for into, block, out in zip(ins, blocks, outs, strict=True)
+                ),
                 outs[0] @ bias,
             )
             for (blocks, bias), (ins, outs) in zip(

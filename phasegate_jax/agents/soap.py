@@ -45,7 +45,9 @@ def observed(gradients: Any, moments: Any) -> Any:
             mean=_blend(old.mean, gradient, _MOMENTUM),
             square=_blend(old.square, rotated**2, _MEMORY),
             row_covariance=_blend(old.row_covariance, gradient @ gradient.T, _MEMORY),
-            column_covariance=_blend(old.column_covariance, transposed(gradient) @ gradient, _MEMORY),
+            column_covariance=_blend(
+                old.column_covariance, transposed(gradient) @ gradient, _MEMORY
+            ),
             weight=_blend(old.weight, jnp.ones(()), _MEMORY),
         )
 

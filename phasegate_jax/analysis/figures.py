@@ -58,7 +58,7 @@ def envelope(results: Results, trained_on: Scenario, bins: int = 10) -> Figure:
     centres = ((edges[:-1] + edges[1:]) / 2)[filled]
     axes.axvspan(
         0,
-        np.sqrt(3) * trained_on.target.max_spin[1],
+        trained_on.target.fastest_spin,
         color=_GREY,
         alpha=0.15,
         label="Training range",

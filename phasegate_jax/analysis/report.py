@@ -24,7 +24,11 @@ def render_report(evaluation: Evaluation) -> str:
         f"One episode: trial {results.trial[0]}": figures.episode(evaluation),
     }
     target = evaluation.env.scenario.target
-    implied = {"size_m": target.size, "max_spin_rad_s": target.max_spin}
+    implied: dict[str, Any] = {"size_m": target.size}
+    if not target.spin_is_norm:
+        implied["max_spin_rad_s"] = target.spin
+    if target.vertices_m:
+        implied["vertices_m"] = f"{len(target.vertices_m)} points"
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     return (
         jinja2.Environment(loader=loader, autoescape=True)

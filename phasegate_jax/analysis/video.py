@@ -19,7 +19,7 @@ def _scene_of(evaluation: Evaluation) -> mujoco.MjModel:
     """The model of the evaluation's first trial."""
     env = evaluation.env
     shape, key = (
-        env.scenario.target.shape,
+        env.scenario.target.geometry,
         trial_key(evaluation.seed, int(evaluation.pooled.trial[0])),
     )
     target = jax.device_get(env.unobserved(key)[0].world.target)

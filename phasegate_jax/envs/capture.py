@@ -1,22 +1,23 @@
 """The capture task: one trial on any engine, from observation to actuators and back."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from phasegate_jax.envs import actions
 from phasegate_jax.envs.actions import Action
 from phasegate_jax.envs.config import EVALUATION_TIMESTEP, ControllerConfig, EngineName
-from phasegate_jax.envs.estimator import Estimate, updated_estimate
-from phasegate_jax.envs.features import feature_blocks, joined
+from phasegate_jax.envs.controller import Controller
+from phasegate_jax.envs.estimator import Estimate
+from phasegate_jax.envs.features import joined
+from phasegate_jax.envs.fit import require_fit
 from phasegate_jax.envs.judge import Verdict, judged
 from phasegate_jax.envs.mirrors import Block
 from phasegate_jax.envs.scenario import Scenario
-from phasegate_jax.envs.sensors import Observation, observe
-from phasegate_jax.envs.starts import START_DRAWS, draw_start
+from phasegate_jax.envs.sensors import Observation, Sensor, observe
+from phasegate_jax.envs.starts import draw_count, draw_start
 from phasegate_jax.envs.truth import Truth, World
 from phasegate_jax.fusion import fuse
 from phasegate_jax.physics.engines import make_engine
@@ -24,7 +25,6 @@ from phasegate_jax.physics.interface import Clearance, Contacts, PhysicsState
 from phasegate_jax.physics.kinematics import Coordinates, Joints
 from phasegate_jax.physics.scene import default_scene, scene_spec
 from phasegate_jax.physics.servicer import read_servicer
-from phasegate_jax.physics.spatial import norm
 
 Noise = Float[Array, "4 3"]
 
@@ -37,6 +37,7 @@ class Trial(NamedTuple):
     command: Action  # the action filter's state
     action: Action
     verdict: Verdict
+    sensor: Sensor | None = None
 
 
 class CaptureState(NamedTuple):
@@ -44,6 +45,15 @@ class CaptureState(NamedTuple):
     observation: Float[Array, " observation"]
     features: Float[Array, " features"]  # from the observations so far, and nothing else
     key: PRNGKeyArray
+
+
+def default_engine(scenario: Scenario, training: bool = False) -> Any:
+    """The fastest engine for this hardware that takes the scenario's target."""
+    if jax.default_backend() != "cpu":
+        return "mjx"
+    if scenario.target.shape == "mesh":
+        return "mjx" if training else "mujoco"
+    return "freeflyer"
 
 
 class CaptureEnv:
@@ -59,10 +69,12 @@ class CaptureEnv:
     ) -> None:
         self.scenario, self.controller = scenario, controller
         self.mjcf, self.dt = mjcf or default_scene(), 1 / controller.rate_hz
-        shape, substeps = scenario.target.shape, controller.substeps(timestep)
+        shape, substeps = scenario.target.geometry, controller.substeps(timestep)
         self.servicer = read_servicer(scene_spec(self.mjcf, shape, timestep).compile())
+        require_fit(scenario, self.servicer)
+        self.flight = Controller(self.servicer, controller)
         self.engine = make_engine(engine, self.mjcf, shape, self.dt / substeps, substeps)
-        self.action_size = self.servicer.joints + 6
+        self.action_size, self.start_draws = self.servicer.joints + 6, draw_count(scenario)
         self._begin, self._sense = fuse(self.begin), fuse(self._sensed_vectors)
         self._actuate = fuse(self._commands)
 
@@ -73,22 +85,27 @@ class CaptureEnv:
     def step(self, state: CaptureState, action: Action) -> CaptureState:
         return self.observed(self.advance(state.trial, action), state.key)
 
-    def unobserved(self, key: PRNGKeyArray) -> tuple[Trial, PRNGKeyArray]:
-        """The first half of `reset`."""
+    def unobserved(
+        self, key: PRNGKeyArray, pinned: Float[Array, " draws"] | None = None
+    ) -> tuple[Trial, PRNGKeyArray]:
+        """The first half of `reset`. `pinned` replaces the start's draws, where it is not NaN."""
         key, start_key = jax.random.split(key)
-        return self._begin(jax.random.uniform(start_key, (START_DRAWS,))), key
+        draws = jax.random.uniform(start_key, (self.start_draws,))
+        if pinned is not None:
+            draws = jnp.where(jnp.isnan(pinned), draws, pinned)
+        return self._begin(draws), key
 
     def begin(self, draws: Float[Array, " draws"]) -> Trial:
         """A trial from uniform numbers, before its first observation."""
-        target, start = draw_start(self.scenario, self.servicer, draws)
+        target, start, sensor = draw_start(self.scenario, self.servicer, draws, self.dt)
         physics = PhysicsState(
             start.qpos, start.qvel, jnp.zeros(6), jnp.zeros(self.engine.memory_size)
         )
         untouched = Contacts(jnp.zeros((2, 3)), jnp.zeros(2), jnp.zeros(2), Clearance(*jnp.ones(3)))
         control = jnp.concatenate([start.angles, jnp.zeros(6)])
         world = World(physics, target, None, untouched, control, jnp.zeros_like(start.angles))
-        idle = jnp.zeros(self.action_size)
-        return Trial(world, Estimate.blank(self.servicer.joints), idle, idle, Verdict.blank())
+        estimate, idle = self.flight.blank()
+        return Trial(world, estimate, idle, idle, Verdict.blank(), sensor)
 
     def advance(self, trial: Trial, action: Action) -> Trial:
         """One control step of physics, before its observation."""
@@ -104,11 +121,11 @@ class CaptureEnv:
         demand = self._demand(trial.world.physics, trial.world.control)
         world = trial.world._replace(demand=jnp.maximum(trial.world.demand, demand))
         truth = Truth.of(self.servicer, world)
-        seen = observe(truth, trial.action, noise)
-        estimate = updated_estimate(trial.estimate, seen, self.dt)
+        sensor, seen = observe(truth, trial.sensor, trial.action, noise)
+        estimate, blocks = self.flight.perceive(trial.estimate, trial.command, seen)
         verdict = judged(trial.verdict, truth, self.servicer.standoff, self.controller.rate_hz)
-        blocks = feature_blocks(self.servicer, self.controller, seen, estimate, trial.command)
-        return trial._replace(world=world, estimate=estimate, verdict=verdict), truth, seen, blocks
+        trial = trial._replace(world=world, estimate=estimate, verdict=verdict, sensor=sensor)
+        return trial, truth, seen, blocks
 
     def observed(self, trial: Trial, key: PRNGKeyArray) -> CaptureState:
         """The second half of `reset` and of `step`."""
@@ -120,12 +137,7 @@ class CaptureEnv:
         return trial, seen.vector, joined(blocks)
 
     def _commands(self, trial: Trial, action: Action) -> tuple[Action, Action, Array, Joints]:
-        action = actions.bounded(action)
-        command = actions.filtered(self.controller, trial.command, action)
-        posture, distance = trial.estimate.posture, norm(trial.estimate.position)
-        control = actions.actuator_commands(
-            self.servicer, self.controller, command, posture, distance
-        )
+        action, command, control = self.flight.actuate(trial.estimate, trial.command, action)
         return action, command, control, self._demand(trial.world.physics, control)
 
     def _demand(self, physics: PhysicsState, control: Float[Array, " nu"]) -> Joints:

@@ -5,11 +5,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from phasegate_jax.settings import Fraction, NonNegative, Positive, settings
+from phasegate_jax.settings import Fraction, NonNegative, Number, Positive, settings
 
 EngineName = Literal["freeflyer", "mjx", "mujoco"]
 GATE_CLOSED_BEYOND = 0.20  # m past the standoff
 EVALUATION_TIMESTEP = 0.005  # s, at most
+
+
+@settings
+class ServicerConfig:
+    """The robot. A run keeps its own copy of the scene that these settings make."""
+
+    mjcf: str | None = None  # a file laid out as docs/servicers.md describes; ours by default
+    standoff_m: Annotated[Positive, Field(le=20)] | None = None  # these two replace the file's
+    stowed: tuple[Number, ...] | None = None
 
 
 @settings
@@ -23,6 +32,8 @@ class ControllerConfig:
     arm_filter: Annotated[Positive, Field(le=1)] = 0.6
     base_filter: Annotated[Positive, Field(le=1)] = 0.7
     assumed_half_width_m: Positive = 0.25
+    feel_for_width: bool = False
+    assumed_latency_s: Annotated[NonNegative, Field(le=1)] = 0.0
 
     def substeps(self, longest_timestep: float) -> int:
         return math.ceil(1 / (self.rate_hz * longest_timestep) - 1e-9)
@@ -46,3 +57,5 @@ class TrainingTaskConfig:
     pad_narrowing: Fraction = 0.9
     base_noise: NonNegative = 0.025
     symmetry: bool = True
+    near_start_share: Fraction = 0.0
+    critic_sees_size: bool = False

@@ -6,17 +6,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from phasegate_jax.envs import sensors
-from phasegate_jax.envs.sensors import Observation
+from phasegate_jax.envs.sensors import NOMINAL_NOISE, Observation
 from phasegate_jax.gates import contact_gate
 from phasegate_jax.physics.interface import Scalar, Vector
 from phasegate_jax.physics.kinematics import Joints, Pose
-from phasegate_jax.physics.spatial import cross, norm, quaternion_matrix, small_turn, unit
+from phasegate_jax.physics.spatial import cross, norm, orthonormal, quaternion_matrix, small_turn
 
 # Of position, attitude and velocity.
-_NOISE = np.array([sensors.POSITION_NOISE, sensors.ATTITUDE_NOISE, sensors.VELOCITY_NOISE])
+_NOISE = NOMINAL_NOISE[:3]
 _QUIET_DRIFT = np.array([0.005, 0.004, 0.004])  # per second, when nothing disturbs the target
-_SPIN_JITTER = 4 * sensors.SPIN_NOISE  # a larger change of spin means that something does
+_SPIN_JITTER = 4 * float(NOMINAL_NOISE[3])  # a larger change of spin means that something does
 _LEVER = 0.3  # m: the change of velocity that goes with a change of spin
 _LIGHT_TARGET = 20.0  # kg: likewise for a net force
 _GRIP_FORCE = 4.0  # N
@@ -42,6 +41,12 @@ class Estimate(NamedTuple):
         return Estimate(
             zero, jnp.zeros((2, 3)), zero, zero, zero, zero, jnp.zeros(()), jnp.zeros(joints)
         )
+
+    def ahead(self, seconds: float) -> "Estimate":
+        """With the target's pose carried forward on its last rates."""
+        turn = quaternion_matrix(small_turn(seconds * self.turning))
+        position = self.position + seconds * self.closing
+        return self._replace(position=position, attitude=self.attitude @ turn.T)
 
     @property
     def pose(self) -> Pose:
@@ -73,7 +78,7 @@ def updated_estimate(estimate: Estimate, seen: Observation, dt: float) -> Estima
         old + (new - old) / weight
         for old, new, weight in zip(predicted, measured, confidence, strict=True)
     )
-    attitude = jnp.stack([unit(x), unit(y - (y @ unit(x)) * unit(x))])
+    attitude = orthonormal(x, y)
     loaded = contact_gate(norm(seen.pad_forces), _GRIP_FORCE)
     grip = estimate.grip + dt / _GRIP_TIME * (loaded - estimate.grip)
     posture = seen.angles + grip * (1 - dt / _POSTURE_TIME) * (estimate.posture - seen.angles)

@@ -28,6 +28,9 @@ from phasegate_jax.physics.spatial import cross, norm, solve_positive, symmetric
 _LEAD = 0.3  # s: about the lag of the filter and the PD law together
 _TILT_LENGTH = 0.25  # m: weighs a pad's tilt against its position
 _DAMPING = 0.08  # m: of the least-squares step
+_FUNNEL_ENDS = (0.05, 0.5)  # m from the target's centre
+_FUNNEL_STEP = 0.1  # m
+_FUNNEL_SLOPE = 0.5
 
 
 class _Faces(NamedTuple):
@@ -124,7 +127,8 @@ def _faces(config: ControllerConfig, seen: Observation, target: Estimate) -> _Fa
     """Those of the assumed cube at first. Loaded pads lie on the real faces, whatever the shape."""
     left, right = seen.pad_positions
     normal = face_normals(target.pose.rotation, target.turning, seen.pad_positions)[0]
-    assumed, felt = config.assumed_half_width_m * normal, (left - right) / 2
+    width = _funnel(seen, target, normal) if config.feel_for_width else config.assumed_half_width_m
+    assumed, felt = width * normal, (left - right) / 2
     to_left = assumed + target.grip * (felt - assumed)
     centre = target.position + target.grip * ((left + right) / 2 - target.position)
     return _Faces(
@@ -133,6 +137,15 @@ def _faces(config: ControllerConfig, seen: Observation, target: Estimate) -> _Fa
         norm(to_left),
         centre - (left + right) / 2,
     )
+
+
+def _funnel(seen: Observation, target: Estimate, normal: Vector) -> Scalar:
+    """With no idea of the width: a little inside the pads once they line up, and outside before."""
+    normals, spokes = jnp.stack([normal, -normal]), seen.pad_positions - target.position[None]
+    heights = jnp.sum(spokes * normals, axis=-1)
+    misses = norm(spokes - heights[:, None] * normals)
+    misses += _TILT_LENGTH * norm(seen.pad_attitudes[:, 1] + normals)
+    return jnp.clip(heights.mean() + _FUNNEL_SLOPE * misses.mean() - _FUNNEL_STEP, *_FUNNEL_ENDS)
 
 
 def _arm(

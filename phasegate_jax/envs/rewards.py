@@ -11,7 +11,7 @@ from phasegate_jax.envs.config import TrainingTaskConfig
 from phasegate_jax.envs.grip import face_normals
 from phasegate_jax.envs.truth import Truth
 from phasegate_jax.gates import RewardTerm, contact_gate, kernel
-from phasegate_jax.physics.interface import Scalar, Shape
+from phasegate_jax.physics.interface import Scalar
 from phasegate_jax.physics.servicer import Servicer
 from phasegate_jax.physics.shapes import reach
 from phasegate_jax.physics.spatial import norm
@@ -38,12 +38,12 @@ class Errors(NamedTuple):
 
 
 def errors_of(
-    servicer: Servicer, config: TrainingTaskConfig, shape: Shape, truth: Truth, change: Action
+    servicer: Servicer, config: TrainingTaskConfig, truth: Truth, change: Action
 ) -> Errors:
     """`change` is the action less the filter's state."""
     centre, rotation = truth.target_pose
     normals = face_normals(rotation, truth.target_spin - truth.base_spin, truth.pad_positions)
-    half_width = reach(shape, truth.world.target.half_size, normals[0] @ rotation)
+    half_width = reach("box", truth.world.target.half_size, normals[0] @ rotation)
     extension = truth.world.pads.extension if truth.world.pads else 0
     offsets = (
         truth.pad_positions + extension * truth.pad_normals - centre[None] - half_width * normals

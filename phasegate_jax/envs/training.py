@@ -15,9 +15,10 @@ from phasegate_jax.envs.config import TrainingTaskConfig
 from phasegate_jax.envs.features import action_blocks, joined
 from phasegate_jax.envs.interface import Symmetry, TimeStep
 from phasegate_jax.envs.limits import training_limits
-from phasegate_jax.envs.mirrors import Block, Kind, mirrors_of
-from phasegate_jax.envs.rewards import Errors, errors_of, reward_table
-from phasegate_jax.envs.starts import START_DRAWS
+from phasegate_jax.envs.mirrors import Block, mirrors_of
+from phasegate_jax.envs.privileged import privileged
+from phasegate_jax.envs.rewards import errors_of, reward_table
+from phasegate_jax.envs.starts import Draws, draw_layout
 from phasegate_jax.envs.truth import Truth
 from phasegate_jax.fusion import fuse
 from phasegate_jax.gates import gated_reward
@@ -27,9 +28,8 @@ _LOST_BEYOND = 0.6  # m past the farthest start
 _WILDEST_STATE = 1e3  # beyond this a world has blown up, though it may still be finite
 _SETTLING = 0.8  # s of unbroken grip, after which the task is to hold still
 _NEVER_STARTED = -1000
-_DRAWS = START_DRAWS + 3 + 12  # start; pads and length; sensor noise
-
-Draws = Float[Array, " draws"]
+_NEAR_RANGE = 0.25  # m: how far a near start may be past the nearest
+_CRUISE = 0.07  # m/s: a farther start gets the time that it needs at this speed
 
 
 class Episode(NamedTuple):
@@ -58,6 +58,7 @@ class TrainingEnv:
     def __init__(self, task: CaptureEnv, config: TrainingTaskConfig) -> None:
         self.task, self._config = task, config
         self._rewards, self._limits = reward_table(config), training_limits(task.servicer, config)
+        self._draws = task.start_draws + 3 + 12  # start; pads and length; sensor noise
         self._settle = fuse(lambda episode, draws: self._settled(episode, draws)[:2])
 
     def reset(self, key: PRNGKeyArray) -> tuple[TrainingState, TimeStep]:
@@ -69,7 +70,7 @@ class TrainingEnv:
     def step(self, state: TrainingState, action: Action) -> tuple[TrainingState, TimeStep]:
         key, draw_key = jax.random.split(state.key)
         episode = state.episode._replace(trial=self.task.advance(state.episode.trial, action))
-        episode, step = self._settle(episode, jax.random.uniform(draw_key, (_DRAWS,)))
+        episode, step = self._settle(episode, jax.random.uniform(draw_key, (self._draws,)))
         return TrainingState(episode, key), step
 
     @property
@@ -92,11 +93,11 @@ class TrainingEnv:
         """Shapes only."""
         return jax.eval_shape(
             lambda draws: self._settled(self._new_episode(draws, jnp.ones((), bool)), draws),
-            jax.ShapeDtypeStruct((_DRAWS,), jnp.result_type(float)),
+            jax.ShapeDtypeStruct((self._draws,), jnp.result_type(float)),
         )
 
     def _new_episode(self, draws: Draws, opening: Bool[Array, ""]) -> Episode:
-        config, (extension, length, patch) = self._config, draws[START_DRAWS : START_DRAWS + 3]
+        config, (extension, length, patch) = self._config, draws[-15:-12]
         # A third of the patches are narrowed along x, a third along y, and a third are whole.
         narrowing = jnp.clip((6 * patch - 3) * np.array([1, -1]) - 1, 0, 1)
         pads = PadVariation(
@@ -106,10 +107,23 @@ class TrainingEnv:
         # Opening episodes of any length spread a batch over all phases of the task. Later
         # ones are mostly short, as the grasp is the hard part, but a few are long enough to drift.
         share = jnp.where(opening, length, 0.7 + 1.8 * length**5)
-        steps = (share * (config.episode_s / self.task.dt)).astype(jnp.int32)
-        trial = self.task.begin(draws[:START_DRAWS])
+        start, travel = self._mostly_near(draws[:-15])
+        steps = ((share * config.episode_s + travel) / self.task.dt).astype(jnp.int32)
+        trial = self.task.begin(start)
         trial = trial._replace(world=trial.world._replace(pads=pads))
         return Episode(trial, steps, jnp.zeros((), bool))
+
+    def _mostly_near(self, draws: Draws) -> tuple[Draws, Array]:
+        """Skews the start's distance, as a long approach teaches little. Also its extra seconds."""
+        scenario, near = self.task.scenario, self._config.near_start_share
+        span, at = np.ptp(scenario.start.beyond_standoff_m), draw_layout(scenario)["distance"].start
+        edge = _NEAR_RANGE / max(span, _NEAR_RANGE)
+        draw = draws[at]
+        if near > edge:
+            beyond = (draw - near) / max(1 - near, 1e-9)
+            draw = jnp.where(draw < near, draw * (edge / near), edge + (1 - edge) * beyond)
+        travel = jnp.maximum(draw - edge, 0) * (span / _CRUISE)
+        return jnp.concatenate([draws[:at], draw[None], draws[at + 1 :]]), travel
 
     def _settled(self, episode: Episode, draws: Draws) -> tuple[Episode, TimeStep, _Views]:
         """Restarts the episode if it is over or has blown up, then observes and scores it."""
@@ -122,12 +136,15 @@ class TrainingEnv:
 
         noise = np.sqrt(2) * jax.lax.erf_inv((2 * draws[-12:] - 1) * (1 - 1e-7))
         trial, truth, _, features = task.sense(episode.trial, noise.reshape(4, 3))
-        errors = self._errors(trial, truth)
+        errors = errors_of(task.servicer, self._config, truth, trial.action - trial.command)
         lost = errors.standoff > task.scenario.start.beyond_standoff_m[1] + _LOST_BEYOND
         last = ~first & (lost | (episode.steps_left <= 1))
         steady = jnp.minimum(trial.verdict.touching * (task.dt / _SETTLING), 1)
         views = _Views(
-            truth, features, _privileged(truth, errors, steady), action_blocks(trial.action)
+            truth,
+            features,
+            privileged(self._config, truth, errors, steady),
+            action_blocks(trial.action),
         )
         step = TimeStep(
             features=joined(features),
@@ -142,32 +159,3 @@ class TrainingEnv:
             diverged=diverged,
         )
         return Episode(trial, episode.steps_left - 1, last), step, views
-
-    def _errors(self, trial: Trial, truth: Truth) -> Errors:
-        task, change = self.task, trial.action - trial.command
-        return errors_of(task.servicer, self._config, task.scenario.target.shape, truth, change)
-
-
-def _privileged(truth: Truth, errors: Errors, steady: Array) -> list[Block]:
-    """What the critic knows beyond the actor."""
-    target, gaps = truth.world.target, jnp.stack(truth.world.contacts.clearance)
-    pads = truth.world.pads
-    assert pads is not None
-    facts = [
-        target.mass / 25,
-        target.friction / 0.3,
-        pads.extension / 0.03,
-        3 * pads.spread.min(),
-        errors.gripping,
-        steady,
-    ]
-    misses = jnp.stack(
-        [errors.pad_position / 0.1, errors.pad_tilt / 0.3, errors.pad_centring / 0.1]
-    )
-    speeds = truth.speeds / np.array([0.02, 0.05, 0.02, 0.05])
-    return [
-        Block(Kind.SCALARS, jnp.stack(facts)),
-        Block(Kind.SCALARS, jnp.tanh(gaps / np.array([0.1, 0.03, 0.05])) * 2),
-        Block(Kind.SCALARS, jnp.tanh(speeds) * 2),
-        Block(Kind.SCALARS, jnp.tanh(misses.T) * 2),
-    ]

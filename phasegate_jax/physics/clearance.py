@@ -33,6 +33,7 @@ class Capsule(NamedTuple):
 class Solid(NamedTuple):
     pose: Pose
     half_size: Vector
+    round: Scalar | None = None
 
 
 def clearance(
@@ -41,7 +42,7 @@ def clearance(
     coordinates = Coordinates.of(state)
     links = link_poses(servicer, coordinates.angles)
     parts = {geom: _primitive(geom, geom_pose(geom, links)) for geom in servicer.geoms}
-    body = Solid(coordinates.target_pose, target.half_size)
+    body = Solid(coordinates.target_pose, target.half_size, target.round)
     to_target = {
         geom: _gap(part, body, shape) for geom, part in parts.items() if geom not in servicer.pads
     }
@@ -62,10 +63,10 @@ def _least(gaps: list[Scalar]) -> Scalar:
 
 
 def _primitive(geom: Geom, pose: Pose) -> Capsule | Solid:
-    """Boxes and capsules are exact. A pad becomes its bounding sphere, which errs safely."""
+    """Cylinders are bounded, a flat one by a sphere and a long one by a capsule. Others are exact."""
     if geom.type == mujoco.mjtGeom.mjGEOM_BOX:
         return Solid(pose, jnp.asarray(geom.size))
-    if geom.type == mujoco.mjtGeom.mjGEOM_CAPSULE:
+    if geom.type == mujoco.mjtGeom.mjGEOM_CAPSULE or geom.size[1] > geom.size[0]:
         half = np.array([0, 0, geom.size[1]])
         return Capsule(pose.point(-half), pose.rotation @ (2 * half), geom.size[0])
     return Capsule(pose.position, jnp.zeros(3), float(np.hypot(*geom.size[:2])))
@@ -88,10 +89,13 @@ def _segment_to_solid(shape: Shape, start: Vector, span: Vector, solid: Solid) -
     low, width = jnp.zeros(()), 1.0
     for _ in range(_BISECTIONS):
         width /= 2
-        _, normal = surface(shape, solid.half_size, start + (low + width) * span)
+        _, normal = surface(shape, solid.half_size, start + (low + width) * span, solid.round)
         low = jnp.where(normal @ span < 0, low + width, low)
     return _least(
-        [surface(shape, solid.half_size, start + t * span)[0] for t in (low, low + width)]
+        [
+            surface(shape, solid.half_size, start + t * span, solid.round)[0]
+            for t in (low, low + width)
+        ]
     )
 
 
@@ -115,7 +119,7 @@ def _box_to_solid(box: Solid, solid: Solid, shape: Shape) -> Scalar:
     gaps = [
         jnp.abs(offset @ axis)
         - reach("box", box.half_size, axis @ box.pose.rotation)
-        - reach(shape, solid.half_size, axis @ solid.pose.rotation)
+        - reach(shape, solid.half_size, axis @ solid.pose.rotation, solid.round)
         for axis in axes
     ]
     return jnp.max(jnp.stack(gaps))

@@ -77,7 +77,7 @@ def _sphere_contact(
     velocity: Spatial,
     stretch: Vector,
 ) -> tuple[Spatial, Vector]:
-    distance, normal = surface(shape, target.half_size, centre)
+    distance, normal = surface(shape, target.half_size, centre, target.round)
     point = centre - radius * normal
     motion = velocity_at(velocity, point)
     separation = motion @ normal

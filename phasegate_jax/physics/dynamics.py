@@ -21,6 +21,7 @@ from phasegate_jax.physics.spatial import (
     cross,
     force_at,
     motion_cross,
+    quaternion_matrix,
     spatial_inertia,
     symmetric,
     velocity_at,
@@ -113,9 +114,12 @@ def target_acceleration(
 ) -> tuple[Vector, Vector]:
     """Angular and linear acceleration of the target's origin, in its own frame."""
     torque = load[:3] - cross(target.com, load[3:])
+    axes = np.eye(3) if target.axes is None else quaternion_matrix(target.axes)
 
     def angular(spin: Vector) -> Vector:
-        return (torque - cross(spin, target.inertia * spin)) / target.inertia
+        """Euler's equations, along the principal axes."""
+        about = spin @ axes
+        return axes @ ((torque @ axes - cross(about, target.inertia * about)) / target.inertia)
 
     # At the start of the step the gyroscopic term would pump energy into a free tumble.
     midpoint = spin + 0.5 * timestep * angular(spin)

@@ -8,10 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from phasegate_jax.errors import InputError
 from phasegate_jax.fusion import fuse, fused_loop, in_blocks
 from phasegate_jax.physics import dynamics
 from phasegate_jax.physics.clearance import clearance
 from phasegate_jax.physics.contact import SPHERES, pad_contact
+from phasegate_jax.physics.hull import Hull
 from phasegate_jax.physics.interface import (
     Contacts,
     PadVariation,
@@ -60,6 +62,8 @@ class FreeFlyer:
     memory_size = 2 * SPHERES * 3
 
     def __init__(self, mjcf: str, shape: Shape, timestep: float, substeps: int) -> None:
+        if isinstance(shape, Hull):
+            raise InputError("freeflyer takes no mesh: use the engine mjx or mujoco")
         self._servicer = read_servicer(scene_spec(mjcf, shape, timestep).compile())
         self._shape, self._timestep = shape, timestep
         self._integrate = fused_loop(self._substep, substeps)

@@ -4,10 +4,12 @@ from typing import Literal, NamedTuple, Protocol
 
 from jaxtyping import Array, Float
 
+from phasegate_jax.physics.hull import Hull
+
 Scalar = Float[Array, ""]
 Vector = Float[Array, "3"]
 Rotation = Float[Array, "3 3"]
-Shape = Literal["box", "cylinder", "sphere"]
+Shape = Literal["box", "cylinder", "sphere", "box-or-cylinder"] | Hull
 
 
 class Target(NamedTuple):
@@ -18,6 +20,8 @@ class Target(NamedTuple):
     com: Vector
     inertia: Vector  # principal moments about the centre of mass
     friction: Scalar
+    axes: Float[Array, "4"] | None = None  # the principal axes' attitude, if not the frame's own
+    round: Scalar | None = None  # for "box-or-cylinder": 1 for a cylinder, 0 for a box
 
 
 class PadVariation(NamedTuple):

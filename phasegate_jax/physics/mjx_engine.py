@@ -13,8 +13,10 @@ from jaxtyping import Array, Float
 from phasegate_jax.fusion import fuse, in_blocks
 from phasegate_jax.physics.clearance import clearance
 from phasegate_jax.physics.contact import SPHERES, pad_spheres, varied
+from phasegate_jax.physics.convention import PADS
+from phasegate_jax.physics.hull import Hull
 from phasegate_jax.physics.interface import Contacts, PadVariation, PhysicsState, Shape, Target
-from phasegate_jax.physics.scene import PADS, geom_size, scene_spec
+from phasegate_jax.physics.scene import geom_size, scene_spec
 from phasegate_jax.physics.servicer import Servicer, read_servicer
 from phasegate_jax.physics.spatial import norm, quaternion_matrix
 
@@ -24,6 +26,8 @@ with contextlib.redirect_stdout(io.StringIO()):  # MJX reports that the optional
 WORLDS_PER_BLOCK = 48
 SOLVER_ITERATIONS = 4
 LINE_SEARCH_ITERATIONS = 6
+_CONTACT_SETTINGS = ("priority", "condim", "friction", "solref", "solimp")
+_HIDDEN = 1e-3  # m: the size of a geom that nothing is to touch
 
 
 class Mjx:
@@ -32,14 +36,20 @@ class Mjx:
     def __init__(self, mjcf: str, shape: Shape, timestep: float, substeps: int) -> None:
         spec = scene_spec(mjcf, shape, timestep)
         servicer = read_servicer(spec.compile())
+        if shape == "box-or-cylinder":  # MJX fixes a geom's type, so the target holds both
+            box = spec.geom("target")
+            contact = {name: getattr(box, name) for name in _CONTACT_SETTINGS}
+            box.parent.add_geom(type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=box.size, **contact)
         model = _with_sphere_pads(spec, servicer)
         self._model, self._blank = mjx.put_model(model), mjx.make_data(model)
-        self._body, self._geom = model.body("target").id, model.geom("target").id
+        self._body = model.body("target").id
+        self._geoms = np.flatnonzero(model.geom_conaffinity)
         self._pad_geoms = np.array(
             [[model.geom(f"{pad}_{k}").id for k in range(SPHERES)] for pad in PADS]
         )
         self._control_order, self._shape, self._substeps = servicer.control_order, shape, substeps
-        self._clearance = fuse(functools.partial(clearance, servicer, shape))
+        gaps = functools.partial(clearance, servicer, shape)
+        self._clearance = gaps if isinstance(shape, Hull) else fuse(gaps)
         self._blocked_step = in_blocks(self._step, WORLDS_PER_BLOCK)
         self._pads, self.memory_size = servicer.pads, model.nv
 
@@ -82,18 +92,23 @@ class Mjx:
 
     def model_with(self, target: Target) -> mjx.Model:
         """The model for one target, with the solver weights that MuJoCo derives from its mass."""
-        model, body, geom = self._model, self._body, self._geom
-        turning, lever = 1 / target.inertia, target.com**2
+        model, body, geom = self._model, self._body, self._geoms
+        axes = np.eye(4)[0] if target.axes is None else target.axes
+        turning, lever = 1 / target.inertia, (target.com @ quaternion_matrix(axes)) ** 2
         # The free joint's origin is off the centre of mass, so a force there also turns the body.
         sliding = 1 / target.mass + jnp.mean((jnp.sum(lever) - lever) * turning)
         weights = jnp.stack([1 / target.mass, jnp.mean(turning)])
         dof_weights = jnp.repeat(weights.at[0].set(sliding), 3)
         size = jnp.stack(geom_size(self._shape, target.half_size))
+        if target.round is not None:
+            both = jnp.stack([size, jnp.stack(geom_size("cylinder", target.half_size))])
+            size = jnp.where(target.round == np.array([[0], [1]]), both, _HIDDEN)
         return model.replace(
             body_mass=model.body_mass.at[body].set(target.mass),
             body_subtreemass=model.body_subtreemass.at[body].set(target.mass),
             body_inertia=model.body_inertia.at[body].set(target.inertia),
             body_ipos=model.body_ipos.at[body].set(target.com),
+            body_iquat=model.body_iquat.at[body].set(axes),
             body_invweight0=model.body_invweight0.at[body].set(weights),
             dof_invweight0=model.dof_invweight0.at[-6:].set(dof_weights),
             geom_size=model.geom_size.at[geom].set(size),
@@ -114,7 +129,7 @@ class Mjx:
 def _with_sphere_pads(spec: mujoco.MjSpec, servicer: Servicer) -> mujoco.MjModel:
     spec.option.iterations, spec.option.ls_iterations = SOLVER_ITERATIONS, LINE_SEARCH_ITERATIONS
     for geom in spec.geoms:
-        geom.contype, geom.conaffinity = 0, int(geom.name == "target")
+        geom.contype, geom.conaffinity = 0, int(geom.parent.name == "target")
     for name, pad in zip(PADS, servicer.pads, strict=True):
         disk, (centres, radius) = spec.geom(name), pad_spheres(pad)
         frame = disk.parent.add_frame(pos=disk.pos, quat=disk.quat)

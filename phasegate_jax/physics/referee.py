@@ -1,6 +1,7 @@
 """The `mujoco` engine: C MuJoCo with true disk pads and every collision. For evaluation only."""
 
 import threading
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -73,11 +74,11 @@ class Referee:
             )
 
     def _batch_for(self, targets: Target) -> Batch:
-        key = b"".join(field.tobytes() for field in targets)
+        key = b"".join(field.tobytes() for field in jax.tree.leaves(targets))
         if self._loaded is None or self._loaded[0] != key:
             models = [
-                compile_with_target(self._spec, self._shape, Target(*row))
-                for row in zip(*targets, strict=True)
+                compile_with_target(self._spec, self._shape, jax.tree.map(itemgetter(k), targets))
+                for k in range(len(targets.mass))
             ]
             batch = Batch(models[0], len(models))
             batch.set_models(models)

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from phasegate_jax.physics.scene import PADS
+from phasegate_jax.physics.convention import JETS, PADS
 
 Numbers = Float[np.ndarray, "..."]
 
@@ -64,6 +64,7 @@ class Servicer:
     wrench_lag: Numbers
     control_order: Int[np.ndarray, " nu"]  # MuJoCo's `ctrl` is our control vector at these indices
     standoff: float
+    pad_gap: float  # between the stowed pads
 
     @property
     def joints(self) -> int:
@@ -87,13 +88,13 @@ UNLIMITED = 1e6  # the range of a continuous joint; finite, so that arithmetic o
 
 
 def read_servicer(model: mujoco.MjModel) -> Servicer:
-    """Reads a scene laid out as docs/engines.md describes."""
+    """Reads a scene laid out as docs/servicers.md describes."""
     frames = _Frames(model)
     hinges = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)
     dofs = model.jnt_dofadr[hinges]
     drives = np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT)
     drives = drives[np.argsort(model.actuator_trnid[drives, 0])]
-    jets = [model.actuator(f"{kind}_{axis}").id for kind in ("thrust", "wheel") for axis in "xyz"]
+    jets = [model.actuator(name).id for name in JETS]
     links = [frames.link(joint) for joint in hinges.tolist()]
     geoms = {
         geom: frames.geom(geom)
@@ -125,7 +126,16 @@ def read_servicer(model: mujoco.MjModel) -> Servicer:
         wrench_lag=model.actuator_dynprm[jets, 0],
         control_order=np.argsort([*drives, *jets]),
         standoff=float(model.numeric("standoff").data[0]),
+        pad_gap=_stowed_pad_gap(model),
     )
+
+
+def _stowed_pad_gap(model: mujoco.MjModel) -> float:
+    data = mujoco.MjData(model)
+    data.qpos[7:-7] = model.numeric("stowed").data
+    mujoco.mj_kinematics(model, data)
+    left, right = (data.geom(name).xpos for name in PADS)
+    return float(np.linalg.norm(left - right) - 2 * model.geom(PADS[0]).size[1])
 
 
 def _may_collide(model: mujoco.MjModel, first: int, second: int) -> bool:

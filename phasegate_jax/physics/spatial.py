@@ -22,6 +22,11 @@ def unit(x: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
     return x * (1 / norm(x))[..., None]
 
 
+def orthonormal(x: Vector, y: Vector) -> Float[Array, "2 3"]:
+    """Gram-Schmidt."""
+    return jnp.stack([unit(x), unit(y - (y @ unit(x)) * unit(x))])
+
+
 @jax.jit
 def cross(a: VectorLike, b: VectorLike) -> Vector:
     (ax, ay, az), (bx, by, bz) = jnp.unstack(jnp.asarray(a)), jnp.unstack(jnp.asarray(b))

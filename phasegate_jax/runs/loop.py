@@ -17,13 +17,14 @@ from tqdm import tqdm
 
 from phasegate_jax.agents.policy import Policy
 from phasegate_jax.agents.ppo import TrainState
+from phasegate_jax.envs.capture import default_engine
 from phasegate_jax.errors import DivergenceError, InputError
 from phasegate_jax.recipe import CONFIG_FILE, Recipe, load_recipe, require_same
 from phasegate_jax.runs import folder as run_folder
 from phasegate_jax.runs.checkpoints import Checkpoints
 from phasegate_jax.runs.logs import Logs, summary_row
 from phasegate_jax.runs.program import Program
-from phasegate_jax.runtime import default_engine, single_blas_thread
+from phasegate_jax.runtime import single_blas_thread
 from phasegate_jax.settings import as_mapping
 
 
@@ -37,7 +38,9 @@ def train_policy(
     recipe: Recipe, out: Path, resume: bool = False, checkpoint_every: float = 60
 ) -> Outcome:
     """Trains in the folder `out`. On several hosts, all call this and share that folder."""
-    recipe = dataclasses.replace(recipe, engine=recipe.engine or default_engine())
+    recipe = dataclasses.replace(
+        recipe, engine=recipe.engine or default_engine(recipe.scenario, training=True)
+    )
     resuming, leader = resume and (out / CONFIG_FILE).exists(), jax.process_index() == 0
     if resuming:
         saved = as_mapping(load_recipe(out / CONFIG_FILE))
@@ -71,8 +74,9 @@ def _donor_scene(recipe: Recipe) -> str | None:
     def structure(r: Recipe) -> dict[str, Any]:
         widths = {"actor_widths": r.ppo.actor_widths, "critic_widths": r.ppo.critic_widths}
         ppo = widths | {"normalizer_floor": r.ppo.normalizer_floor}
-        task = {"constraints": r.task.constraints, "symmetry": r.task.symmetry}
-        return {"seeds": r.seeds, "controller": as_mapping(r.controller), "ppo": ppo, "task": task}
+        task = {x: getattr(r.task, x) for x in ("constraints", "symmetry", "critic_sees_size")}
+        robot = {"servicer": as_mapping(r.servicer), "controller": as_mapping(r.controller)}
+        return robot | {"seeds": r.seeds, "ppo": ppo, "task": task}
 
     before = structure(load_recipe(donor / CONFIG_FILE))
     require_same(before, structure(recipe), f"cannot start from {donor} with other settings")

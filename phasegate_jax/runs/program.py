@@ -11,11 +11,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from phasegate_jax.agents.policy import Policy
 from phasegate_jax.agents.ppo import Metrics, Ppo, TrainState
-from phasegate_jax.envs.capture import CaptureEnv
+from phasegate_jax.envs.capture import CaptureEnv, default_engine
 from phasegate_jax.envs.training import TrainingEnv
 from phasegate_jax.errors import InputError
+from phasegate_jax.physics.scene import load_scene
 from phasegate_jax.recipe import Recipe
-from phasegate_jax.runtime import default_engine, fast_jit
+from phasegate_jax.runtime import fast_jit
 
 _AXIS = "devices"
 # Every array has the seed as its first axis. The worlds are split along their second.
@@ -30,7 +31,11 @@ class Program:
     """`advance` runs `updates_per_call` updates of every seed, and consumes its argument."""
 
     def __init__(self, recipe: Recipe, mjcf: str | None = None) -> None:
-        self.recipe, engine = recipe, recipe.engine or default_engine()
+        self.recipe, engine = (
+            recipe,
+            recipe.engine or default_engine(recipe.scenario, training=True),
+        )
+        mjcf = mjcf or load_scene(*dataclasses.astuple(recipe.servicer))
         task = CaptureEnv(recipe.scenario, engine, recipe.controller, recipe.task.timestep_s, mjcf)
         self.env = TrainingEnv(task, recipe.task)
         self.ppo = Ppo(self.env, recipe.ppo, _AXIS)
