@@ -31,7 +31,7 @@ def ours(engine: Any, repeats: int) -> dict[str, Any]:
 
     if repeats:
         jax.block_until_ready(work())
-        steps = program.updates_per_call * program.recipe.ppo.steps_per_update
+        steps = program.updates_per_call * program.recipe.learning.steps_per_update
         with runtime.single_blas_thread():
             figures["steps_per_s"] = median_rate(work, steps, repeats)
     return figures
@@ -47,10 +47,10 @@ def floor() -> dict[str, Any]:
 
     recipe = Recipe(engine="freeflyer")
     program = Program(recipe)
-    learner = jax.eval_shape(program.ppo.init, jax.random.PRNGKey(0), 1).learner
+    learner = jax.eval_shape(program.agent.init, jax.random.PRNGKey(0), 1).learner
     weights = [
         [x.weight.size for x in jax.eval_shape(net, learner)]
-        for net in (program.ppo.actor, program.ppo.critic)
+        for net in (program.agent.actor, program.agent.critic)
     ]
     # Once forward to act or value; each epoch forward, and backward to weights and hidden layers.
     networks = sum(2 * (sum(x) + recipe.ppo.epochs * (3 * sum(x) - x[0])) for x in weights)

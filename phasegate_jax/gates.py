@@ -28,7 +28,7 @@ def kernel(error: Values, width: float) -> Values:
 
 
 def gated_action(
-    gate: Float[Array, ""], rest: Float[ArrayLike, " n"], offset: Float[Array, " n"]
+    gate: Float[Array, " #n"], rest: Float[ArrayLike, " n"], offset: Float[Array, " n"]
 ) -> Float[Array, " n"]:
     """rest + gate · offset. With the gate at 0 it is `rest`, even for an infinite or NaN offset."""
     return jnp.where(gate > 0, gate * offset, 0) + rest

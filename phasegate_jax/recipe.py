@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from phasegate_jax.agents.config import PpoConfig
+from phasegate_jax.agents.config import PpoConfig, ShacConfig
 from phasegate_jax.envs.config import ControllerConfig, ServicerConfig, TrainingTaskConfig
 from phasegate_jax.envs.scenario import NAMED_SCENARIOS, Scenario, load_scenario, with_files_read
 from phasegate_jax.errors import InputError
@@ -15,6 +15,7 @@ CONFIG_FILE = "config.toml"
 MAX_SEED = 2**31 - 1
 _MAX_STEPS_PER_UPDATE = 1 << 23  # about 10 GB of rollout
 _MAX_UPDATES = 2**31 - 1
+_SHAC_STEPS = 4_000_000  # each costs several of PPO's
 
 
 @settings
@@ -23,24 +24,31 @@ class Recipe:
     seeds: Annotated[Count, Field(le=256)] = 1  # seed, seed + 1, ... train side by side
     steps: Count = 42_000_000  # control steps per seed, rounded up to whole updates
     engine: Literal["freeflyer", "mjx"] | None = None  # freeflyer on CPU, mjx on accelerators
+    agent: Literal["ppo", "shac"] = "ppo"
     start_from: str | None = None  # a run folder to fine-tune, with all schedules at their ends
     scenario: Scenario = Scenario()
     servicer: ServicerConfig = ServicerConfig()
     controller: ControllerConfig = ControllerConfig()
     task: TrainingTaskConfig = TrainingTaskConfig()
     ppo: PpoConfig = PpoConfig()
+    shac: ShacConfig = ShacConfig()
 
     def __post_init__(self) -> None:
-        if self.seeds * self.ppo.steps_per_update > _MAX_STEPS_PER_UPDATE:
+        if self.seeds * self.learning.steps_per_update > _MAX_STEPS_PER_UPDATE:
             raise ValueError(
-                f"seeds × ppo.environments × ppo.rollout_steps is over {_MAX_STEPS_PER_UPDATE:,}"
+                f"seeds × environments × rollout_steps is over {_MAX_STEPS_PER_UPDATE:,}"
             )
         if self.updates > _MAX_UPDATES:
             raise ValueError(f"steps asks for over {_MAX_UPDATES:,} updates")
 
     @property
+    def learning(self) -> PpoConfig:
+        """The batch and the networks of the chosen agent."""
+        return self.ppo if self.agent == "ppo" else self.shac.over(self.ppo)
+
+    @property
     def updates(self) -> int:
-        return -(-self.steps // self.ppo.steps_per_update)
+        return -(-self.steps // self.learning.steps_per_update)
 
 
 def load_recipe(path: Path) -> Recipe:
@@ -64,8 +72,10 @@ def resolve_recipe(
         if not (start_from / CONFIG_FILE).exists():
             raise InputError(f"--start-from: {start_from} is not a run folder")
         values = _read(start_from / CONFIG_FILE)
+    changes = _read(config) if config else {}
+    if "shac" in (flags.get("agent"), changes.get("agent")) and not resumed:
+        values["steps"] = _SHAC_STEPS
     if config:
-        changes = _read(config)
         if "scenario" in changes:  # it states what differs from nominal, not from the earlier run's
             values.pop("scenario", None)
         values = merged(values, changes)

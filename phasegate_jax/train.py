@@ -15,6 +15,7 @@ def main(
     seed: int | None = None,
     seeds: int | None = None,
     engine: Literal["freeflyer", "mjx"] | None = None,
+    agent: Literal["ppo", "shac"] | None = None,
     steps: int | None = None,
     config: Path | None = None,
     scenario: str | None = None,
@@ -35,6 +36,7 @@ def main(
         seed: The random seed. The default is 0.
         seeds: Train this many seeds, from `--seed` upwards, in one program.
         engine: The default is freeflyer on a CPU and mjx on an accelerator.
+        agent: ppo, the default, or shac, which learns from the simulator's gradients.
         steps: Control steps to train each seed for.
         config: A TOML file of settings that differ from the defaults. Flags take precedence.
         scenario: A scenario's name or a TOML file. The default is nominal.
@@ -63,7 +65,7 @@ def main(
     from phasegate_jax.recipe import CONFIG_FILE, resolve_recipe
 
     inherited = out if resume and (out / CONFIG_FILE).exists() else None
-    flags = {"seed": seed, "seeds": seeds, "engine": engine, "steps": steps}
+    flags = {"seed": seed, "seeds": seeds, "engine": engine, "agent": agent, "steps": steps}
     recipe = resolve_recipe(inherited, config, scenario, servicer, start_from, **flags)
 
     import jax

@@ -19,7 +19,7 @@ SMALL = Recipe(
 
 def test_program_traces_once_and_its_devices_agree():
     program = Program(SMALL)
-    program.ppo.train = chex.assert_max_traces(program.ppo.train, n=1)
+    program.agent.train = chex.assert_max_traces(program.agent.train, n=1)
     state = program.initial()
     shapes = jax.eval_shape(lambda: state)
     assert "callback" not in program.advance.lower(state).as_text()

@@ -1,5 +1,6 @@
-"""PPO's settings."""
+"""The learners' settings."""
 
+import dataclasses
 from typing import Annotated
 
 from pydantic import Field
@@ -42,3 +43,26 @@ class PpoConfig:
     @property
     def steps_per_update(self) -> int:
         return self.environments * self.rollout_steps
+
+
+@settings
+class ShacConfig:
+    """The networks, discount and normaliser are PPO's, so that either can fine-tune the other."""
+
+    environments: Annotated[Count, Field(le=MAX_ENVIRONMENTS)] = 96
+    rollout_steps: Annotated[Count, Field(le=1024)] = 16
+    td_lambda: Fraction = 0.95
+    noise: tuple[Positive, Positive] = (0.3, 0.02)
+    actor_rate: tuple[Positive, Positive] = (2e-3, 1e-4)
+    critic_steps: Count = 4
+
+    def over(self, shared: PpoConfig) -> PpoConfig:
+        """The settings of the parts that both learners have."""
+        return dataclasses.replace(
+            shared,
+            environments=self.environments,
+            rollout_steps=self.rollout_steps,
+            minibatches=1,
+            gae_lambda=self.td_lambda,
+            noise=self.noise,
+        )

@@ -7,14 +7,16 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal, overload
 
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
+from phasegate_jax.agents.classical import Classical
 from phasegate_jax.agents.layers import Layer, Layers, forward
-from phasegate_jax.envs.capture import CaptureEnv
-from phasegate_jax.envs.config import EngineName
-from phasegate_jax.envs.scenario import Scenario
+from phasegate_jax.agents.pilot import Pilot
+from phasegate_jax.envs.controller import Controller, Percept
 from phasegate_jax.errors import InputError
 from phasegate_jax.recipe import Recipe
 from phasegate_jax.settings import as_mapping, parse
@@ -25,23 +27,17 @@ SHIPPED = Path(__file__).parents[1] / "policies"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Policy:
+class Policy(Pilot):
     """Deterministic. The normaliser is folded into the first layer."""
 
     layers: Layers
-    recipe: Recipe
-    mjcf: str
 
     def __call__(self, features: Float[Array, "*batch features"]) -> Float[Array, "*batch action"]:
         return forward(self.layers, features)
 
-    def environment(
-        self,
-        scenario: Scenario = Scenario(),  # noqa: B008
-        engine: EngineName = "freeflyer",
-    ) -> CaptureEnv:
-        """The task with this policy's own servicer and controller."""
-        return CaptureEnv(scenario, engine, self.recipe.controller, mjcf=self.mjcf)
+    @property
+    def law(self) -> Partial:
+        return Partial(_network_law, self.layers)
 
     def to_bytes(self) -> bytes:
         header = {"format": FORMAT, "recipe": as_mapping(self.recipe), "mjcf": self.mjcf}
@@ -56,7 +52,11 @@ class Policy:
         return buffer.getvalue()
 
 
-def load_policies(sources: Iterable[str | Path]) -> dict[str, Policy]:
+def _network_law(layers: Layers, _: Controller, percept: Percept) -> Float[Array, " action"]:
+    return forward(layers, percept.features)
+
+
+def load_policies(sources: Iterable[str | Path]) -> dict[str, Pilot]:
     """By name. A run of several seeds gives one policy for each."""
     found: list[str | Path] = []
     for source in sources:
@@ -67,14 +67,21 @@ def load_policies(sources: Iterable[str | Path]) -> dict[str, Policy]:
     return {str(source): load_policy(source) for source in found}
 
 
-def load_policy(source: str | Path = "paper") -> Policy:
+@overload
+def load_policy(source: Literal["classical"]) -> Classical: ...  # type: ignore[overload-overlap]
+@overload
+def load_policy(source: str | Path = "paper") -> Policy: ...
+def load_policy(source: str | Path = "paper") -> Pilot:
     """A shipped policy by name, a run folder, or a policy file. Loading runs no code from it."""
+    if source == "classical":
+        return Classical()
     shipped = {path.stem: path for path in SHIPPED.glob("*.npz")}
     path = shipped.get(str(source), Path(source))
     path = path / POLICY_FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(
-            f"no policy at '{path}': give a run folder, a policy file or {' or '.join(shipped)}"
+            f"no policy at '{path}': give a run folder, a policy file, "
+            f"{', '.join(sorted(shipped))} or classical"
         )
     try:
         with np.load(path, allow_pickle=False) as file:
@@ -83,7 +90,7 @@ def load_policy(source: str | Path = "paper") -> Policy:
                 raise InputError(f"{path} has format {header['format']}; upgrade phasegate_jax")
             count = len(file.files) // 2
             layers = tuple(Layer(file[f"weight{k}"], file[f"bias{k}"]) for k in range(count))
-            return Policy(layers, parse(Recipe, header["recipe"], path), header["mjcf"])
+            return Policy(parse(Recipe, header["recipe"], path), header["mjcf"], layers)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):

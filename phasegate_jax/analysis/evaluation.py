@@ -2,20 +2,24 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
-from phasegate_jax.agents.policy import Policy
+from phasegate_jax.agents.pilot import Pilot
 from phasegate_jax.analysis.metrics import failure_reasons, summarize
-from phasegate_jax.analysis.trials import Results, Trace, Trials
+from phasegate_jax.analysis.sweeps import Sweep
+from phasegate_jax.analysis.trials import Pins, Results, Trace, Trials, trial_key
 from phasegate_jax.envs.capture import CaptureEnv
 from phasegate_jax.envs.config import ControllerConfig, EngineName
 from phasegate_jax.envs.scenario import Scenario
 from phasegate_jax.errors import InputError
+from phasegate_jax.physics.interface import Target
 from phasegate_jax.recipe import MAX_SEED
 from phasegate_jax.settings import as_mapping
 
@@ -27,11 +31,21 @@ _LISTED_FAILURES = 1000  # trials.csv has them all
 class Evaluation:
     results: Mapping[str, Results]  # by the policy's name
     example: Trace  # the first policy's first trial
-    policy: Policy  # the first
+    policy: Pilot  # the first
     env: CaptureEnv
     engine: EngineName
     seed: int
     constraints: list[str]
+    sweep: Sweep | None
+    pinned: Pins | None
+
+    @property
+    def example_target(self) -> Target:
+        trial = int(self.pooled.trial[0])
+        pins = None if self.pinned is None else jnp.asarray(self.pinned[trial % len(self.pinned)])
+        return jax.device_get(
+            self.env.unobserved(trial_key(self.seed, trial), pins)[0].world.target
+        )
 
     @functools.cached_property
     def pooled(self) -> Results:
@@ -53,7 +67,16 @@ class Evaluation:
             "policies": each,
             "across_policies": {"success_rate": spread},
             "failures": self._failures(),
+            "sweep": self.sweep and {"values": self.sweep.values, "cells": self._cells(self.sweep)},
         }
+
+    def _cells(self, sweep: Sweep) -> list[dict[str, Any]]:
+        cells, of_trial = [], self.pooled.trial % len(sweep.cells)
+        for index in np.unique(of_trial):
+            results = jax.tree.map(operator.itemgetter(of_trial == index), self.pooled)
+            values = dict(zip(sweep.values, sweep.cells[index].tolist(), strict=True))
+            cells.append({"values": values} | summarize(results, self.constraints))
+        return cells
 
     def _failures(self) -> list[dict[str, Any]]:
         failures = []
@@ -73,7 +96,7 @@ class Evaluation:
 
 
 def evaluate_policy(
-    policies: Policy | Mapping[str, Policy],
+    policies: Pilot | Mapping[str, Pilot],
     scenario: Scenario = Scenario(),  # noqa: B008
     engine: EngineName = "freeflyer",
     trials: int = 1000,
@@ -81,10 +104,15 @@ def evaluate_policy(
     first_trial: int = 0,
     on_traces: Callable[[Results, Trace], None] | None = None,
     progress: bool = False,
+    sweep: Sweep | None = None,
+    pinned: Pins | None = None,
 ) -> Evaluation:
     """Every policy meets the same trials. `on_traces` is handed each batch's trajectories."""
     check_counts(trials, seed, first_trial)
-    named = {"policy": policies} if isinstance(policies, Policy) else policies
+    if sweep:
+        scenario = sweep.widened(scenario)
+        pinned = sweep.pinned(scenario)
+    named = {"policy": policies} if isinstance(policies, Pilot) else policies
     results, runners = {}, []
     examples: list[Trace] = []
     with tqdm(total=trials * len(named), unit=" trials", disable=not progress, leave=False) as bar:
@@ -92,17 +120,15 @@ def evaluate_policy(
             task = (scenario, engine, policy.recipe.controller, policy.mjcf)
             runners.append(_runner(*task, trials, on_traces is not None))
             batches = []
-            for batch, traces in runners[-1].run(policy.layers, seed, first_trial):
+            for batch, traces in runners[-1].run(policy.law, seed, first_trial, pinned):
                 batches.append(batch)
                 examples = examples or [jax.tree.map(lambda x: x[0].copy(), traces)]
                 if on_traces:
                     on_traces(batch, traces)
                 bar.update(len(batch.trial))
             results[name] = _joined(batches)
-    first = next(iter(named.values()))
-    return Evaluation(
-        results, examples[0], first, runners[0].env, engine, seed, runners[0].constraints
-    )
+    first, env, constraints = next(iter(named.values())), runners[0].env, runners[0].constraints
+    return Evaluation(results, examples[0], first, env, engine, seed, constraints, sweep, pinned)
 
 
 def check_counts(trials: int, seed: int, first_trial: int) -> None:

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from phasegate_jax.analysis.evaluation import Evaluation
 from phasegate_jax.analysis.metrics import wilson_interval
+from phasegate_jax.analysis.tables import LOADS, Summary
 from phasegate_jax.analysis.trials import Results
 from phasegate_jax.envs.actions import proximity
 from phasegate_jax.envs.judge import SPEED_TOLERANCE, SPIN_TOLERANCE
@@ -16,6 +17,7 @@ from phasegate_jax.gates import contact_gate
 
 _BLUE, _ORANGE, _RED, _GREY = "#2166ac", "#e08214", "#c0392b", "#777777"
 _MOST_POINTS = 20_000
+_MOST_LABELLED = 12  # cells along one axis of a sweep
 
 
 def stabilisation(results: Results, horizon: float) -> Figure:
@@ -66,6 +68,32 @@ def envelope(results: Results, trained_on: Scenario, bins: int = 10) -> Figure:
     axes.errorbar(centres, rates, np.abs(bounds.T - rates), fmt="o-", capsize=3, color=_BLUE)
     axes.set(xlabel="Initial spin (rad/s)", ylabel="Full success (%)")
     axes.legend(loc="lower center")
+    return figure
+
+
+def swept(sweep: Summary) -> Figure:
+    """The capture envelope: success and mean loads over the cells of a sweep."""
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    panels = {"Full success (%)": [100 * cell["success_rate"] for cell in sweep["cells"]]} | {
+        label: [cell[key]["mean"] for cell in sweep["cells"]] for key, label in LOADS.items()
+    }
+    names, ticks = zip(*sweep["values"].items(), strict=True)
+    places = [list(map(list.index, map(list, ticks), x["values"].values())) for x in sweep["cells"]]
+    for axes, (label, values) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        grid = np.full(list(map(len, ticks)), np.nan)
+        grid[tuple(np.transpose(places))] = np.array(values, float)
+        axes.set(title=label, xlabel=names[0])
+        if grid.ndim == 1:
+            axes.plot(ticks[0], grid, "o-", color=_BLUE)
+            axes.set_ylim(bottom=0)
+            continue
+        axes.imshow(grid.T, origin="lower", aspect="auto", cmap="Blues", vmin=0, alpha=0.6)
+        axes.set_ylabel(names[1])
+        figure.colorbar(axes.images[0])
+        for axis, along in zip((axes.xaxis, axes.yaxis), ticks, strict=True):
+            axis.set_ticks(range(len(along)), [f"{x:.3g}" for x in along])
+        for at in places if max(grid.shape) <= _MOST_LABELLED else []:
+            axes.text(at[0], at[1], f"{grid[tuple(at)]:.3g}", ha="center", va="center", size=8)
     return figure
 
 

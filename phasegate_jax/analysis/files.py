@@ -8,23 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from phasegate_jax.agents.policy import Policy
-from phasegate_jax.analysis import paper, tables
+from phasegate_jax.agents.pilot import Pilot
+from phasegate_jax.analysis import figures, paper, tables
 from phasegate_jax.analysis.evaluation import Evaluation, check_counts, evaluate_policy
 from phasegate_jax.analysis.metrics import RESIDUALS, failure_reasons
 from phasegate_jax.analysis.report import render_report
+from phasegate_jax.analysis.sweeps import Sweep
 from phasegate_jax.analysis.trials import Results, Trace
 from phasegate_jax.envs.config import EngineName
 from phasegate_jax.envs.scenario import Scenario
 from phasegate_jax.errors import InputError
+from phasegate_jax.outputs import PARTIAL_PREFIX, claimed
 
-FILES = ("summary.json", "trials.csv", "report.html", "trajectories.npz")
+FILES = ("summary.json", "trials.csv", "report.html", "trajectories.npz", "envelope.png")
 _ROWS_AT_ONCE = 10_000
 
 
 def evaluate_into(
     folder: Path,
-    policies: Mapping[str, Policy],
+    policies: Mapping[str, Pilot],
     scenario: Scenario,
     engine: EngineName,
     trials: int,
@@ -32,27 +34,32 @@ def evaluate_into(
     first_trial: int = 0,
     trajectories: bool = False,
     overwrite: bool = False,
+    sweep: Sweep | None = None,
 ) -> None:
     """Evaluates, writes the files, and prints the results."""
     check_counts(trials, seed, first_trial)
     if trajectories and len(policies) > 1:
         raise InputError("--trajectories takes one policy at a time")
-    if not overwrite and (found := [name for name in FILES if (folder / name).exists()]):
-        raise InputError(f"{folder / found[0]} exists: give another --out, or --overwrite")
-    folder.mkdir(parents=True, exist_ok=True)
-
-    print(f"{trials:,} trials of {scenario.name} on {engine}, seed {seed}", flush=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        recorder = _Trajectories(Path(scratch), trials)
+    with claimed(folder), tempfile.TemporaryDirectory(dir=folder, prefix=PARTIAL_PREFIX) as name:
+        if not overwrite and (found := [file for file in FILES if (folder / file).exists()]):
+            raise InputError(f"{folder / found[0]} exists: give another --out, or --overwrite")
+        print(f"{trials:,} trials of {scenario.name} on {engine}, seed {seed}", flush=True)
+        scratch = Path(name)
+        recorder = _Trajectories(scratch, trials)
         record = recorder.add if trajectories else None
         evaluation = evaluate_policy(
-            policies, scenario, engine, trials, seed, first_trial, record, progress=True
+            policies, scenario, engine, trials, seed, first_trial, record, True, sweep
         )
-        (folder / "trajectories.npz").unlink(missing_ok=True)  # it would belong to older results
         if trajectories:
-            recorder.save(folder / "trajectories.npz", evaluation.env.dt)
-    write_evaluation(evaluation, folder)
-    print(tables.as_text(evaluation.summary, paper.figures_for(scenario)))
+            recorder.save(scratch / "trajectories.npz", evaluation.env.dt)
+        write_evaluation(evaluation, scratch)
+        # Older results stay until all of the new are written, and then none of them does.
+        for file in FILES:
+            if (scratch / file).exists():
+                (scratch / file).replace(folder / file)
+            else:
+                (folder / file).unlink(missing_ok=True)
+    print(tables.as_text(evaluation.summary, paper.figures_for(evaluation.env.scenario)))
     print(f"\nReport: {folder / 'report.html'}")
 
 
@@ -61,6 +68,8 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     (folder / "summary.json").write_text(summary + "\n", encoding="utf-8")
     _write_trials(evaluation, folder / "trials.csv")
     (folder / "report.html").write_text(render_report(evaluation), encoding="utf-8")
+    if evaluation.sweep:
+        figures.swept(evaluation.summary["sweep"]).savefig(folder / "envelope.png", dpi=110)
 
 
 def _write_trials(evaluation: Evaluation, path: Path) -> None:
@@ -68,6 +77,9 @@ def _write_trials(evaluation: Evaluation, path: Path) -> None:
         writer = csv.writer(file)
         for name, results in evaluation.results.items():
             columns = _columns(results, evaluation.constraints)
+            if sweep := evaluation.sweep:
+                values = sweep.cells[results.trial % len(sweep.cells)].T
+                columns |= zip((f"sweep_{x}" for x in sweep.values), values, strict=True)
             if file.tell() == 0:
                 writer.writerow([*columns, "policy", "scenario"])
             labels = (_as_text(name), _as_text(evaluation.env.scenario.name))

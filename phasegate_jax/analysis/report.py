@@ -23,6 +23,8 @@ def render_report(evaluation: Evaluation) -> str:
         "Envelope": figures.envelope(results, evaluation.policy.recipe.scenario),
         f"One episode: trial {results.trial[0]}": figures.episode(evaluation),
     }
+    if evaluation.sweep:
+        drawn = {"Sweep": figures.swept(summary["sweep"])} | drawn
     target = evaluation.env.scenario.target
     implied: dict[str, Any] = {"size_m": target.size}
     if not target.spin_is_norm:
@@ -37,6 +39,7 @@ def render_report(evaluation: Evaluation) -> str:
             summary=summary,
             comparison=tables.comparison(summary, paper.figures_for(evaluation.env.scenario)),
             per_policy=tables.per_policy(summary),
+            per_cell=tables.per_cell(summary),
             caveat=tables.CAVEAT,
             figures={title: _as_base64(figure) for title, figure in drawn.items()},
             failures=_failure_rows(summary["failures"][:_SHOWN_FAILURES]),

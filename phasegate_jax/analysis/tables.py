@@ -9,6 +9,10 @@ Summary = Mapping[str, Any]
 Row = tuple[str, ...]
 
 CAVEAT = "The paper used its own simulator and scene, so the comparison is indicative."
+LOADS = {
+    "peak_pad_force_n": "Peak pad force (N)",
+    "peak_wheel_momentum_n_m_s": "Peak wheel momentum (N·m·s)",
+}
 _NAMED_FAILURES = 8
 _STAGES = {
     "approach": "Approach complete",
@@ -48,6 +52,21 @@ def per_policy(summary: Summary) -> list[Row]:
     ]
 
 
+def per_cell(summary: Summary) -> list[Row]:
+    """Empty unless a sweep was run."""
+    if not (sweep := summary["sweep"]):
+        return []
+    rows = [
+        (
+            *(f"{value:g}" for value in cell["values"].values()),
+            rate_text(cell["stages"]["success"]),
+            *(_spread(cell[key]["mean"], cell[key]["std"], 1) for key in LOADS),
+        )
+        for cell in sweep["cells"]
+    ]
+    return [(*sweep["values"], "Full success", *LOADS.values()), *rows]
+
+
 def rate_text(stage: Summary) -> str:
     interval = " [{:.2%}, {:.2%}]".format(*stage["interval"]) if "interval" in stage else ""
     return f"{stage['rate']:.2%}{interval}"
@@ -61,6 +80,7 @@ def as_text(summary: Summary, paper: Summary | None) -> str:
     parts = (
         aligned(comparison(summary, paper)),
         aligned(per_policy(summary)),
+        aligned(per_cell(summary)),
         shown and f"Failed trials: {shown}{more}",
         paper and CAVEAT,
     )
@@ -94,8 +114,7 @@ def _cells(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Time to stabilisation, median (s)", _spread(time["median"], None, 1)
     for key, label, digits in (
         ("delta_v_m_s", "Δv (m/s)", 3),
-        ("peak_wheel_momentum_n_m_s", "Peak wheel momentum (N·m·s)", 2),
-        ("peak_pad_force_n", "Peak pad force (N)", 0),
+        *((key, label, 1) for key, label in LOADS.items()),
     ):
         if key in summary:
             yield label, _spread(summary[key]["mean"], summary[key].get("std"), digits)

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
+from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from phasegate_jax.agents.layers import Layers, forward
 from phasegate_jax.envs.capture import CaptureEnv, Trial
 from phasegate_jax.envs.limits import task_limits
 from phasegate_jax.envs.truth import Truth
@@ -27,6 +27,8 @@ _TRIALS_PER_REFEREE_BATCH = 250
 _SAMPLES_PER_DEVICE = 1_500_000  # bounds memory when the horizon is long
 
 Tree = TypeVar("Tree")
+# Draws that replace the random ones, where they are not NaN. Trials take the rows in turn.
+Pins = Float[np.ndarray, "rows draws"]
 Numbers = Float[Array | np.ndarray, " *trials"]
 Flags = Bool[Array | np.ndarray, " *trials"]
 
@@ -87,7 +89,7 @@ class Trials:
 
     def __init__(self, env: CaptureEnv, count: int, on_host: bool, trace_all: bool = False) -> None:
         self.env, self._count, self._trace_all = env, count, trace_all
-        self.steps = round(env.scenario.horizon_s / env.dt)
+        self.steps = env.horizon
         self._limits = task_limits(env.servicer)
         self.constraints = [row.name for row in self._limits]
         self._record = fuse(self._recorded)
@@ -97,35 +99,42 @@ class Trials:
         sharded = jax.shard_map(
             self._simulate,
             mesh=Mesh(devices, ("trials",)),
-            in_specs=(shared, shared, split),
+            in_specs=(shared, shared, split, split),
             out_specs=split,
             check_vma=False,
         )
         self._program = fast_jit(sharded if len(devices) > 1 else self._simulate)
 
-    def run(self, layers: Layers, seed: int, first: int = 0) -> Iterator[tuple[Results, Trace]]:
+    def run(
+        self, law: Partial, seed: int, first: int = 0, pinned: Pins | None = None
+    ) -> Iterator[tuple[Results, Trace]]:
         """Batches of results, with the trace of the batch's first trial or of all of them."""
+        pinned = np.full((1, self.env.start_draws), np.nan) if pinned is None else pinned
         for start in range(0, self._count, self._batch):
             numbers = (first + start + np.arange(self._batch)).astype(np.uint32)
-            results, traces = jax.device_get(self._program(layers, np.uint32(seed), numbers))
+            pins = pinned[numbers % len(pinned)].astype(np.float32)
+            results, traces = jax.device_get(self._program(law, np.uint32(seed), numbers, pins))
             wanted = min(self._batch, self._count - start)
             yield _first(wanted, results), _first(wanted if self._trace_all else 1, traces)
 
-    def _simulate(self, layers: Layers, seed: Array, numbers: Array) -> tuple[Results, Trace]:
+    def _simulate(
+        self, law: Partial, seed: Array, numbers: Array, pins: Array
+    ) -> tuple[Results, Trace]:
         def step(
             carry: tuple[Trial, Array], running: Array
         ) -> tuple[tuple[Trial, Array], tuple[Sample, Trace]]:
             # Observing first lets the start share the loop's code, which halves the compile time.
             state = jax.vmap(self.env.observed)(*carry)
             trace = jax.vmap(self._record)(state.trial)
-            after = jax.vmap(self.env.advance)(state.trial, forward(layers, state.features))
+            actions = jax.vmap(lambda percept: law(self.env.flight, percept))(state.percept)
+            after = jax.vmap(self.env.advance)(state.trial, actions)
             trial = jax.tree.map(lambda new, old: jnp.where(running, new, old), after, state.trial)
             return (trial, state.key), (
                 trace.sample,
                 trace if self._trace_all else _first(1, trace),
             )
 
-        start = jax.vmap(lambda number: self.env.unobserved(trial_key(seed, number)))(numbers)
+        start = jax.vmap(self.env.unobserved)(jax.vmap(trial_key, (None, 0))(seed, numbers), pins)
         (end, _), (samples, traces) = jax.lax.scan(
             step, start, jnp.arange(self.steps + 1) < self.steps
         )

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from phasegate_jax.envs.actions import Action
 from phasegate_jax.envs.config import EVALUATION_TIMESTEP, ControllerConfig, EngineName
-from phasegate_jax.envs.controller import Controller
+from phasegate_jax.envs.controller import Controller, Percept
 from phasegate_jax.envs.estimator import Estimate
 from phasegate_jax.envs.features import joined
 from phasegate_jax.envs.fit import require_fit
@@ -46,6 +46,10 @@ class CaptureState(NamedTuple):
     features: Float[Array, " features"]  # from the observations so far, and nothing else
     key: PRNGKeyArray
 
+    @property
+    def percept(self) -> Percept:
+        return Percept(self.observation, self.trial.estimate, self.features)
+
 
 def default_engine(scenario: Scenario, training: bool = False) -> Any:
     """The fastest engine for this hardware that takes the scenario's target."""
@@ -75,6 +79,7 @@ class CaptureEnv:
         self.flight = Controller(self.servicer, controller)
         self.engine = make_engine(engine, self.mjcf, shape, self.dt / substeps, substeps)
         self.action_size, self.start_draws = self.servicer.joints + 6, draw_count(scenario)
+        self.horizon = round(scenario.horizon_s / self.dt)  # control steps
         self._begin, self._sense = fuse(self.begin), fuse(self._sensed_vectors)
         self._actuate = fuse(self._commands)
 

@@ -16,6 +16,14 @@ from phasegate_jax.physics.servicer import Servicer
 from phasegate_jax.physics.spatial import norm
 
 
+class Percept(NamedTuple):
+    """All that a pilot may read. It follows from the observations so far, and nothing else."""
+
+    observation: Float[Array, " observation"]
+    estimate: Estimate
+    features: Float[Array, " features"]
+
+
 class Controller(NamedTuple):
     """Its memory is an `Estimate` and the action filter's state, and starts as zeros."""
 

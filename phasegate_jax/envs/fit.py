@@ -9,6 +9,6 @@ def require_fit(scenario: Scenario, servicer: Servicer) -> None:
     narrowest = min(high for _, high in scenario.target.extents)
     if narrowest >= servicer.pad_gap:
         raise InputError(
-            f"{scenario.name}: the target cannot fit between the pads: it is {narrowest:g} m across "
-            f"at its narrowest, and the stowed pads are {servicer.pad_gap:.2f} m apart"
+            f"{scenario.name}: the target cannot fit between the pads: it is {narrowest:g} m "
+            f"across at its narrowest, and the stowed pads are {servicer.pad_gap:.2f} m apart"
         )

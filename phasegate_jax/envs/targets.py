@@ -28,7 +28,7 @@ _SIZES = {
     "box-or-cylinder": ("[x, y, z]", (0, 1, 2)),
     "mesh": ("set by the mesh", (0, 1, 2)),
 }
-_SPINS = ("max_spin_rad_s", "max_spin_deg_s", "spin_rad_s", "spin_deg_s")
+SPINS = ("max_spin_rad_s", "max_spin_deg_s", "spin_rad_s", "spin_deg_s")
 _LARGEST_SIZE_M = 5.0
 _FASTEST_SPIN_RAD_S = 3.0
 _ROUNDING = 1e-3  # the slack that a data sheet's rounded figures get
@@ -94,7 +94,7 @@ class TargetScenario:
     @property
     def spin(self) -> Bounds:
         """In rad/s: the norm if `spin_is_norm`, and otherwise the bound on each axis."""
-        for name in _SPINS:
+        for name in SPINS:
             if (given := getattr(self, name)) is not None:
                 return tuple(map(math.radians, given)) if "deg" in name else given
         return (0.25, 0.25)
@@ -129,7 +129,7 @@ class TargetScenario:
             raise ValueError(f"max_half_diagonal_m rules out every size; the least is {smallest:g}")
 
     def _check_spin(self) -> None:
-        if len(given := [name for name in _SPINS if getattr(self, name) is not None]) > 1:
+        if len(given := [name for name in SPINS if getattr(self, name) is not None]) > 1:
             raise ValueError(f"give {given[0]} or {given[1]}, not both")
         if self.spin[1] > _FASTEST_SPIN_RAD_S:
             raise ValueError(

@@ -18,7 +18,7 @@ Carry = TypeVar("Carry")
 Fixed = TypeVar("Fixed")
 
 
-class _Unrolled:
+class Unrolled:
     """A function traced for one signature, from flat scalars to flat scalars."""
 
     def __init__(self, function: Callable[..., Any], args: tuple) -> None:
@@ -34,18 +34,18 @@ class _Unrolled:
             for array, aval in zip(arrays, closed.out_avals, strict=True)
             for value in array.flat
         ]
-        self._routine = Routine([node for array in inputs for node in array.flat], outputs)
+        self.routine = Routine([node for array in inputs for node in array.flat], outputs)
 
     def __call__(self, scalars: list[jax.Array]) -> list[Any]:
-        return run(self._routine, scalars)
+        return run(self.routine, scalars)
 
 
-def _unroller(function: Callable[..., Any]) -> Callable[..., _Unrolled]:
+def _unroller(function: Callable[..., Any]) -> Callable[..., Unrolled]:
     @functools.cache
-    def unroll(tree: Any, types: tuple) -> _Unrolled:
-        return _Unrolled(function, jax.tree.unflatten(tree, types))
+    def unroll(tree: Any, types: tuple) -> Unrolled:
+        return Unrolled(function, jax.tree.unflatten(tree, types))
 
-    def for_arguments(*args: Any) -> _Unrolled:
+    def for_arguments(*args: Any) -> Unrolled:
         leaves, tree = jax.tree.flatten(args)
         types = (jax.ShapeDtypeStruct(jnp.shape(x), jnp.result_type(x)) for x in leaves)
         return unroll(tree, tuple(types))

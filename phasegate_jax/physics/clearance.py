@@ -63,7 +63,7 @@ def _least(gaps: list[Scalar]) -> Scalar:
 
 
 def _primitive(geom: Geom, pose: Pose) -> Capsule | Solid:
-    """Cylinders are bounded, a flat one by a sphere and a long one by a capsule. Others are exact."""
+    """A flat cylinder is bounded by a sphere, and a long one by a capsule. Others are exact."""
     if geom.type == mujoco.mjtGeom.mjGEOM_BOX:
         return Solid(pose, jnp.asarray(geom.size))
     if geom.type == mujoco.mjtGeom.mjGEOM_CAPSULE or geom.size[1] > geom.size[0]:

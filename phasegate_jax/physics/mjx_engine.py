@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -50,7 +51,9 @@ class Mjx:
         self._control_order, self._shape, self._substeps = servicer.control_order, shape, substeps
         gaps = functools.partial(clearance, servicer, shape)
         self._clearance = gaps if isinstance(shape, Hull) else fuse(gaps)
-        self._blocked_step = in_blocks(self._step, WORLDS_PER_BLOCK)
+        step = jax.custom_jvp(functools.partial(self._step, mjx.step))
+        step.defjvp(functools.partial(jax.jvp, functools.partial(self._step, _reversible_step)))
+        self._blocked_step = in_blocks(step, WORLDS_PER_BLOCK)
         self._pads, self.memory_size = servicer.pads, model.nv
 
     def step(
@@ -64,6 +67,7 @@ class Mjx:
 
     def _step(
         self,
+        advance: Callable[[mjx.Model, mjx.Data], mjx.Data],
         state: PhysicsState,
         target: Target,
         control: Float[Array, " nu"],
@@ -81,7 +85,7 @@ class Mjx:
             data = self._blank.replace(
                 qpos=state.qpos, qvel=state.qvel, act=state.wrench, qacc_warmstart=state.memory
             )
-            data = mjx.step(model, data.replace(ctrl=ctrl))
+            data = advance(model, data.replace(ctrl=ctrl))
             after = PhysicsState(data.qpos, data.qvel, data.act, data.qacc_warmstart)
             return after, self._pad_forces(data)
 
@@ -124,6 +128,17 @@ class Mjx:
         on_second = jnp.einsum("ck,ckx->cx", local, contact.frame)
         sides = (contact.geom[None, :, :, None] == self._pad_geoms[:, None, None]).any(axis=-1)
         return (sides[..., 1] * 1.0 - sides[..., 0]) @ on_second
+
+
+def _reversible_step(model: mjx.Model, data: mjx.Data) -> mjx.Data:
+    """`mjx.step` with a fixed count of Newton iterations: reverse mode cannot pass its `while`."""
+    once = model.tree_replace({"opt.iterations": 1})
+
+    def iterate(data: mjx.Data, _: None) -> tuple[mjx.Data, None]:
+        return mjx.solve(once, data.replace(qacc_warmstart=data.qacc)), None
+
+    data, _ = jax.lax.scan(iterate, mjx.forward(once, data), length=SOLVER_ITERATIONS - 1)
+    return mjx.implicit(once, data)
 
 
 def _with_sphere_pads(spec: mujoco.MjSpec, servicer: Servicer) -> mujoco.MjModel:

@@ -2,7 +2,7 @@
 
 import threading
 from operator import itemgetter
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from mujoco.batch import Batch
 
+from phasegate_jax.errors import InputError
 from phasegate_jax.physics.interface import (
     Clearance,
     Contacts,
@@ -48,9 +49,14 @@ class Referee:
             raise ValueError("the referee runs the true pads only")
         pair, scalar = jnp.zeros(2), jnp.zeros(())
         like = (state, Contacts(jnp.zeros((2, 3)), pair, pair, Clearance(scalar, scalar, scalar)))
-        return jax.pure_callback(
-            self._step_on_host, like, state, target, control, vmap_method="broadcast_all"
+        like = jax.eval_shape(lambda x: x, like)
+        call = jax.custom_jvp(
+            lambda *args: jax.pure_callback(
+                self._step_on_host, like, *args, vmap_method="broadcast_all"
+            )
         )
+        call.defjvp(_refuse_derivative)
+        return call(state, target, control)
 
     def _step_on_host(
         self, state: PhysicsState, target: Target, control: Float[Array, "*batch nu"]
@@ -84,6 +90,10 @@ class Referee:
             batch.set_models(models)
             self._loaded = key, batch
         return self._loaded[1]
+
+
+def _refuse_derivative(*_: Any) -> NoReturn:
+    raise InputError("C MuJoCo cannot be differentiated: use the engine freeflyer or mjx")
 
 
 def _warned(batch: Batch) -> np.ndarray:

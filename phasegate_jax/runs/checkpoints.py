@@ -8,7 +8,7 @@ import jax
 import orbax.checkpoint as ocp
 from jax.experimental import multihost_utils
 
-from phasegate_jax.agents.ppo import TrainState
+from phasegate_jax.agents.agent import TrainState
 from phasegate_jax.errors import InputError
 
 FORMAT = 1

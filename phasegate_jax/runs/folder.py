@@ -1,31 +1,17 @@
 """A run's folder: its recipe, scene and policies."""
 
-import contextlib
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import filelock
 import tomli_w
 
 from phasegate_jax.agents.policy import POLICY_FILE, Policy
 from phasegate_jax.errors import InputError
+from phasegate_jax.outputs import LOCK_FILE, PARTIAL_PREFIX, write_whole
 from phasegate_jax.recipe import CONFIG_FILE, Recipe
 from phasegate_jax.settings import as_mapping
 
 SCENE_FILE = "scene.xml"
-_LOCK_FILE = ".lock"
-_PARTIAL = ".partial"
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Whatever stops this, `path` holds either its old content or all of the new."""
-    partial = path.with_name(path.name + _PARTIAL)
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def require_unused(folder: Path) -> None:
@@ -33,21 +19,9 @@ def require_unused(folder: Path) -> None:
         raise InputError(
             f"{folder} already holds a run: continue it with --resume, or give another --out"
         )
-    leftovers = {_LOCK_FILE, CONFIG_FILE + _PARTIAL}
+    leftovers = {LOCK_FILE, PARTIAL_PREFIX + CONFIG_FILE}
     if folder.exists() and any(path.name not in leftovers for path in folder.iterdir()):
         raise InputError(f"{folder} is not empty: give another --out")
-
-
-@contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keeps other processes from writing to the folder. The claim dies with this process."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / _LOCK_FILE).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another process is training in {folder}") from None
-    with lock:
-        yield
 
 
 def describe(folder: Path, recipe: Recipe, mjcf: str) -> None:

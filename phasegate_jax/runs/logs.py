@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from tensorboardX import SummaryWriter
 
-from phasegate_jax.agents.ppo import Metrics
-from phasegate_jax.runs.folder import write_whole
+from phasegate_jax.agents.agent import Metrics
+from phasegate_jax.outputs import write_whole
 
 Row = dict[str, float]
 
@@ -28,6 +28,12 @@ def summary_row(steps: int, metrics: Metrics, constraints: Sequence[str]) -> Row
             f"violation/{name}": float(violations[np.array(constraints) == name].max())
             for name in constraints
         },
+        **{
+            f"scale/{name}": float(
+                metrics.constraint_scale[-1, np.array(constraints) == name].max()
+            )
+            for name in constraints
+        },
     }
 
 
@@ -44,11 +50,12 @@ class Logs:
         )
         kept = [x for x in lines[1:] if x.endswith(b"\n") and int(x.partition(b",")[0]) <= steps]
         write_whole(self._path, b"".join(lines[:1] + kept))
+        self._columns = lines[0].decode().strip().split(",") if lines else None
         self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps + 1)
 
     def add(self, row: Row) -> None:
         with self._path.open("a", newline="") as file:
-            writer = csv.DictWriter(file, list(row))
+            writer = csv.DictWriter(file, self._columns or list(row), extrasaction="ignore")
             if file.tell() == 0:
                 writer.writeheader()
             writer.writerow(row)

@@ -15,10 +15,11 @@ import numpy as np
 from jax.experimental import multihost_utils
 from tqdm import tqdm
 
+from phasegate_jax.agents.agent import TrainState
 from phasegate_jax.agents.policy import Policy
-from phasegate_jax.agents.ppo import TrainState
 from phasegate_jax.envs.capture import default_engine
 from phasegate_jax.errors import DivergenceError, InputError
+from phasegate_jax.outputs import claimed
 from phasegate_jax.recipe import CONFIG_FILE, Recipe, load_recipe, require_same
 from phasegate_jax.runs import folder as run_folder
 from phasegate_jax.runs.checkpoints import Checkpoints
@@ -55,8 +56,10 @@ def train_policy(
     program = Program(recipe, mjcf)
     multihost_utils.sync_global_devices("folder checked")
 
-    with run_folder.claimed(out) if leader else contextlib.nullcontext():
+    with claimed(out) if leader else contextlib.nullcontext():
         if leader:
+            if not resuming:  # another process may have come and gone since the check above
+                run_folder.require_unused(out)
             run_folder.describe(out, recipe, program.env.task.mjcf)
         checkpoints, state = Checkpoints(out), program.initial()
         state = checkpoints.latest(state) or _inherited(recipe, state)
@@ -101,7 +104,7 @@ class _Session:
         self, program: Program, out: Path, checkpoints: Checkpoints, interval: float
     ) -> None:
         self._program, self._checkpoints, self._interval = program, checkpoints, interval
-        self._steps_per_update = program.recipe.ppo.steps_per_update
+        self._steps_per_update = program.recipe.learning.steps_per_update
         self._leader = jax.process_index() == 0
         self._folders = run_folder.seed_folders(out, program.recipe)
 

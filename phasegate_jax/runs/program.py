@@ -9,8 +9,10 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from phasegate_jax.agents.agent import Agent, Metrics, TrainState
 from phasegate_jax.agents.policy import Policy
-from phasegate_jax.agents.ppo import Metrics, Ppo, TrainState
+from phasegate_jax.agents.ppo import Ppo
+from phasegate_jax.agents.shac import Shac
 from phasegate_jax.envs.capture import CaptureEnv, default_engine
 from phasegate_jax.envs.training import TrainingEnv
 from phasegate_jax.errors import InputError
@@ -24,6 +26,7 @@ _SHARED, _SPLIT = PartitionSpec(), PartitionSpec(None, _AXIS)
 _LAYOUT: Any = TrainState(_SHARED, _SPLIT, _SHARED, _SHARED)  # type: ignore[arg-type]
 # A call should last about a second: long enough to hide its overhead, short enough to report.
 _STEPS_PER_CALL = {"freeflyer": 300_000, "mjx": 20_000}
+_COST = {"ppo": 1, "shac": 8}
 _FEWEST_WORLDS_PER_CORE = 32
 
 
@@ -38,10 +41,14 @@ class Program:
         mjcf = mjcf or load_scene(*dataclasses.astuple(recipe.servicer))
         task = CaptureEnv(recipe.scenario, engine, recipe.controller, recipe.task.timestep_s, mjcf)
         self.env = TrainingEnv(task, recipe.task)
-        self.ppo = Ppo(self.env, recipe.ppo, _AXIS)
-        self.mesh = Mesh(_devices_for(recipe.ppo.environments), (_AXIS,))
+        self.agent: Agent = Ppo(self.env, recipe.ppo, _AXIS)
+        if recipe.agent == "shac":
+            self.agent = Shac(self.env, recipe.ppo, recipe.shac, _AXIS)
+        self.mesh = Mesh(_devices_for(recipe.learning.environments), (_AXIS,))
         self.shardings = jax.tree.map(lambda spec: NamedSharding(self.mesh, spec), _LAYOUT)
-        wanted = _STEPS_PER_CALL[engine] // (recipe.seeds * recipe.ppo.steps_per_update)
+        wanted = _STEPS_PER_CALL[engine] // (
+            _COST[recipe.agent] * recipe.seeds * recipe.learning.steps_per_update
+        )
         self.updates_per_call = max(wanted, 1) if recipe.updates >= 10 * wanted else 1
         self.updates = math.ceil(recipe.updates / self.updates_per_call) * self.updates_per_call
 
@@ -54,7 +61,7 @@ class Program:
         )
         self.advance = fast_jit(sharded, donate_argnums=0)
         self._initial = jax.jit(jax.vmap(self._init, (0, None)), out_shardings=self.shardings)
-        self._actors = jax.jit(jax.vmap(self.ppo.actor))
+        self._actors = jax.jit(jax.vmap(self.agent.actor))
 
     def initial(self) -> TrainState:
         seeds = (self.recipe.seed + np.arange(self.recipe.seeds)).astype(np.uint32)
@@ -65,18 +72,18 @@ class Program:
         layers, recipe = jax.device_get(self._actors(state.learner)), self.recipe
         return [
             Policy(
-                jax.tree.map(lambda x, index=index: x[index], layers),
                 dataclasses.replace(recipe, seed=recipe.seed + index, seeds=1),
                 self.env.task.mjcf,
+                jax.tree.map(lambda x, index=index: x[index], layers),
             )
             for index in range(recipe.seeds)
         ]
 
     def _init(self, seed: jax.Array, updates: jax.Array) -> TrainState:
-        return self.ppo.init(jax.random.PRNGKey(seed), updates)
+        return self.agent.init(jax.random.PRNGKey(seed), updates)
 
     def _train(self, state: TrainState) -> tuple[TrainState, Metrics]:
-        return _per_seed(lambda one: self.ppo.train(one, self.updates_per_call), state)
+        return _per_seed(lambda one: self.agent.train(one, self.updates_per_call), state)
 
 
 def _per_seed(function: Callable[[TrainState], Any], state: TrainState) -> Any:
@@ -96,5 +103,5 @@ def _devices_for(environments: int) -> np.ndarray:
         if environments % (count * len(hosts)) == 0:
             return np.array([device for host in hosts for device in host[:count]])
     raise InputError(
-        f"ppo.environments ({environments}) must be a multiple of the {len(hosts)} hosts"
+        f"the environments ({environments}) must be a multiple of the {len(hosts)} hosts"
     )
