@@ -24,6 +24,22 @@ def block_layout(size: int, largest: int) -> tuple[int, int]:
     return count, _LINE * (-(-size // (count * _LINE)) | 1)
 
 
+def differentiated_as(
+    function: Callable[..., Result], twin: Callable[..., Result]
+) -> Callable[..., Result]:
+    """`function`, with the derivatives of a twin that computes the same in another way."""
+
+    def batch_first(inner: Callable[..., Result]) -> Callable[..., Result]:
+        """JAX assumes that both leave a `vmap`'s axis in one place. A reshape puts it first."""
+        return lambda *args: jax.tree.map(
+            lambda x: jax.lax.reshape(x, (*x.shape, 1))[..., 0], inner(*args)
+        )
+
+    either = jax.custom_jvp(batch_first(function))
+    either.defjvp(functools.partial(jax.jvp, batch_first(twin)))
+    return either
+
+
 def in_blocks(function: Callable[..., Result], largest: int) -> Callable[..., Result]:
     """The same function of positional pytrees, whose `vmap` on CPU is a loop over blocks."""
 
@@ -44,8 +60,7 @@ def in_blocks(function: Callable[..., Result], largest: int) -> Callable[..., Re
     blocked.def_vmap(batched)
 
     # `custom_vmap` has no reverse mode, so derivatives take the batch whole.
-    either = jax.custom_jvp(blocked)
-    either.defjvp(functools.partial(jax.jvp, function))
+    either = differentiated_as(blocked, function)
 
     def call(*args: Any) -> Any:
         return (either if jax.default_backend() == "cpu" else function)(*args)

@@ -13,8 +13,9 @@ from phasegate_jax.fusion.scalarize import scalarize
 
 Mask = tuple[bool, ...]
 
-# JAX's own rules share the derivative out at a tie, which takes ten operations.
-_CHOICES = {
+_STAND_INS = {
+    lax.mul_p: lax.mul,  # the graph keeps none of its parameters
+    # JAX's own rules share the derivative out at a tie, which takes ten operations.
     lax.max_p: lambda a, b: lax.select(a > b, a, b),
     lax.min_p: lambda a, b: lax.select(a < b, a, b),
 }
@@ -88,7 +89,7 @@ def _rule(
     primitive: Any, params: tuple, dtypes: tuple, dtype: np.dtype, moving: Mask, reverse: bool
 ) -> Any:
     """The jaxpr of one operation's derivative: of its operands, then tangents or a cotangent."""
-    operation = _CHOICES.get(primitive, functools.partial(primitive.bind, **dict(params)))
+    operation = _STAND_INS.get(primitive, functools.partial(primitive.bind, **dict(params)))
 
     def derivative(args: list[jax.Array], seeds: list[jax.Array]) -> Any:
         def of_moving(*free: jax.Array) -> jax.Array:

@@ -37,10 +37,11 @@ class Graph:
     def __call__(self, *args: jax.Array) -> list[jax.Array]:
         """Runs the program elementwise on scalars, or on arrays of one shape."""
         values = dict(zip(self.inputs, args, strict=True))
+        shape = args[0].shape if args else ()
         for node in self.nodes:
             assert node.primitive is not None
             operands = [
-                values[arg] if isinstance(arg, Node) else np.full(args[0].shape, arg, dtype)
+                values[arg] if isinstance(arg, Node) else np.full(shape, arg, dtype)
                 for arg, dtype in zip(node.args, node.arg_dtypes, strict=True)
             ]
             values[node] = node.primitive.bind(*operands, **dict(node.params))

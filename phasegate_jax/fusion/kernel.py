@@ -32,7 +32,7 @@ def run(routine: Routine, args: Sequence[Any]) -> list[Any]:
     if graph.inputs:
         results = kernel_p.bind(*(values[node] for node in graph.inputs), graph=graph)
     else:
-        results = graph(jnp.zeros(shape))
+        results = [jnp.broadcast_to(x, shape) for x in graph()]
     values.update(zip(graph.outputs, results, strict=True))
     return [
         values[value] if isinstance(value, Node) else np.broadcast_to(dtype.type(value), shape)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from phasegate_jax.physics.interface import Scalar, Target, Vector
-from phasegate_jax.physics.kinematics import Joints, Pose, joint_axis
+from phasegate_jax.physics.kinematics import FreeBody, Joints, Pose, joint_axis
 from phasegate_jax.physics.servicer import Body, Link
 from phasegate_jax.physics.spatial import (
     Spatial,
@@ -22,8 +22,10 @@ from phasegate_jax.physics.spatial import (
     force_at,
     motion_cross,
     quaternion_matrix,
+    solve_positive,
     spatial_inertia,
     symmetric,
+    turned,
     velocity_at,
 )
 
@@ -109,20 +111,29 @@ def rigid(body: Body, pose: Pose, velocity: Spatial, drift: Spatial) -> Articula
     return Articulated(spatial_inertia(body.mass, com, inertia), force_at(com, force, torque))
 
 
-def target_acceleration(
-    target: Target, spin: Vector, load: Spatial, timestep: float
-) -> tuple[Vector, Vector]:
-    """Angular and linear acceleration of the target's origin, in its own frame."""
-    torque = load[:3] - cross(target.com, load[3:])
-    axes = np.eye(3) if target.axes is None else quaternion_matrix(target.axes)
+def free_step(body: Body, state: FreeBody, load: Spatial, timestep: float) -> FreeBody:
+    """A lone rigid body one step on, under a load at its origin and along its own axes."""
+    torque = load[:3] - cross(body.com, load[3:])
 
     def angular(spin: Vector) -> Vector:
-        """Euler's equations, along the principal axes."""
-        about = spin @ axes
-        return axes @ ((torque @ axes - cross(about, target.inertia * about)) / target.inertia)
+        """Euler's equations."""
+        return solve_positive(body.inertia, torque - cross(spin, body.inertia @ spin))
 
     # At the start of the step the gyroscopic term would pump energy into a free tumble.
-    midpoint = spin + 0.5 * timestep * angular(spin)
+    midpoint = state.spin + 0.5 * timestep * angular(state.spin)
     rate = angular(midpoint)
-    swing = cross(rate, target.com) + cross(midpoint, cross(midpoint, target.com))
-    return rate, load[3:] / target.mass - swing
+    swing = cross(rate, body.com) + cross(midpoint, cross(midpoint, body.com))
+    return advanced(state, rate, load[3:] / body.mass - swing, timestep)
+
+
+def target_body(target: Target) -> Body:
+    axes = np.eye(3) if target.axes is None else quaternion_matrix(target.axes)
+    return Body(target.mass, target.com, (axes * target.inertia[None]) @ axes.T)
+
+
+def advanced(body: FreeBody, angular: Vector, linear: Vector, dt: float) -> FreeBody:
+    """One step on, under accelerations given in the body's own frame."""
+    velocity, spin = body.velocity + dt * (body.rotation @ linear), body.spin + dt * angular
+    return FreeBody(
+        body.position + dt * velocity, turned(body.quaternion, dt * spin), velocity, spin
+    )

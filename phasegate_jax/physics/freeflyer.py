@@ -126,12 +126,11 @@ class FreeFlyer:
         rates = now.rates + dt * jnp.concatenate(
             [dynamics.acceleration_pass(*arm, base) for arm in solved]
         )
-        tumble = dynamics.target_acceleration(target, now.target.spin, -loads[0] - loads[1], dt)
         after = Coordinates(
-            _advanced(now.base, base[:3], base[3:], dt),
+            dynamics.advanced(now.base, base[:3], base[3:], dt),
             now.angles + dt * rates,
             rates,
-            _advanced(now.target, *tumble, dt),
+            dynamics.free_step(dynamics.target_body(target), now.target, -loads[0] - loads[1], dt),
         )
         command = jnp.clip(control[-6:], -servicer.wrench_limit, servicer.wrench_limit)
         wrench = command + (state.wrench - command) * np.exp(-dt / servicer.wrench_lag)
@@ -185,11 +184,3 @@ class FreeFlyer:
 def _moved(frame: Pose, force: Spatial) -> Spatial:
     """A spatial force given in `frame`, in the frame's parent."""
     return force_at(frame.position, frame.rotation @ force[3:], frame.rotation @ force[:3])
-
-
-def _advanced(body: FreeBody, angular: Vector, linear: Vector, dt: float) -> FreeBody:
-    """One step on, under accelerations given in the body's own frame."""
-    velocity, spin = body.velocity + dt * (body.rotation @ linear), body.spin + dt * angular
-    return FreeBody(
-        body.position + dt * velocity, turned(body.quaternion, dt * spin), velocity, spin
-    )

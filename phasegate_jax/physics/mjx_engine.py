@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from jaxtyping import Array, Float
 
-from phasegate_jax.fusion import fuse, in_blocks
+from phasegate_jax.fusion import differentiated_as, fuse, in_blocks
 from phasegate_jax.physics.clearance import clearance
 from phasegate_jax.physics.contact import SPHERES, pad_spheres, varied
 from phasegate_jax.physics.convention import PADS
@@ -51,8 +51,9 @@ class Mjx:
         self._control_order, self._shape, self._substeps = servicer.control_order, shape, substeps
         gaps = functools.partial(clearance, servicer, shape)
         self._clearance = gaps if isinstance(shape, Hull) else fuse(gaps)
-        step = jax.custom_jvp(functools.partial(self._step, mjx.step))
-        step.defjvp(functools.partial(jax.jvp, functools.partial(self._step, _reversible_step)))
+        step = differentiated_as(
+            functools.partial(self._step, mjx.step), functools.partial(self._step, _reversible_step)
+        )
         self._blocked_step = in_blocks(step, WORLDS_PER_BLOCK)
         self._pads, self.memory_size = servicer.pads, model.nv
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -16,9 +17,9 @@ Numbers = Float[np.ndarray, "..."]
 class Body:
     """A rigid body, with all that is welded to it, in its own frame."""
 
-    mass: float
-    com: Numbers
-    inertia: Numbers
+    mass: Any  # constants for the servicer, and traced for a target
+    com: Float[Any, "3"]
+    inertia: Float[Any, "3 3"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
