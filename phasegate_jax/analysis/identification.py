@@ -1,6 +1,5 @@
 """Estimates the caught object's mass, inertia and centre of mass from the record of one capture."""
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -20,9 +19,11 @@ from phasegate_jax.physics.servicer import Body
 from phasegate_jax.physics.spatial import cross, turned
 
 _ITERATIONS = 25
-_SUBSTEPS = 2
-# The base's pose is integrated from sampled rates, which blurs the target's.
-_NOISE = NOMINAL_NOISE * np.array([2, 3, 1, 1.5])
+_SUBSTEPS = 4
+# Wider than the sensors' own, as an impact's moment within its step is unknown.
+_NOISE = NOMINAL_NOISE * np.array([1.1, 3, 1, 2])
+_JOLT_ERROR = 0.012  # of each step's impulse
+_STEADY_ERROR = 2e-5  # N and N·m
 
 
 class MassProperties(NamedTuple):
@@ -55,7 +56,7 @@ def identify_target(
 ) -> Identified:
     """`controls[k]` are the actuator commands between observations k and k + 1.
 
-    Damped Gauss-Newton descent through the engine's rigid-body dynamics. It can be jitted and vmapped.
+    Damped Gauss-Newton descent through the engine's rigid-body dynamics. It can be jitted.
     """
     track = track_of(env.servicer, observations, controls, env.dt)
     guess, unpack = ravel_pytree(_Unknowns(*map(jnp.zeros, [(), 3, 6, (4, 3), (2, 6)])))
@@ -103,9 +104,6 @@ def _misfit(x: _Unknowns, track: Track, dt: float) -> Array:
         spin - track.spin,
     )
     return jnp.concatenate([(e / noise).ravel() for e, noise in zip(errors, _NOISE, strict=True)])
-
-
-_JOLT_ERROR, _STEADY_ERROR = 0.005, 0.0005
 
 
 def _start(track: Track, deviations: Float[Array, "4 3"]) -> FreeBody:

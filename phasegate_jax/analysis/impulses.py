@@ -14,11 +14,12 @@ from jaxtyping import Array, Float
 
 from phasegate_jax.envs.config import EVALUATION_TIMESTEP
 from phasegate_jax.envs.sensors import NOMINAL_NOISE, Observation
+from phasegate_jax.fusion import fuse
 from phasegate_jax.physics import dynamics
 from phasegate_jax.physics.interface import Vector
 from phasegate_jax.physics.kinematics import base_pose, link_poses
 from phasegate_jax.physics.servicer import Servicer
-from phasegate_jax.physics.spatial import Spatial, cross, force_at, norm, quaternion_matrix, turned
+from phasegate_jax.physics.spatial import Spatial, force_at, norm, quaternion_matrix, turned
 
 Vectors = Float[Array, "time 3"]
 
@@ -33,9 +34,6 @@ class Track(NamedTuple):
     axes: Float[Array, "time 2 3"]  # the target's x and y
     velocity: Vectors
     spin: Vectors
-    pad_velocity: Vectors  # of the point midway between the pads
-    pad_position: Vectors
-    held: Float[Array, " time"]
     impulse: Float[Array, "time-1 6"]  # on the target within each step, about the origin
 
 
@@ -46,7 +44,7 @@ def track_of(
     dt: float,
 ) -> Track:
     seen = jax.vmap(Observation.of)(observations)
-    own, centre, pad_velocity = jax.vmap(lambda x: _momentum(servicer, x))(seen)
+    own, centre = jax.vmap(fuse(lambda x: _momentum(servicer, x)))(seen)
     rotation = _attitudes(seen.base_spin, dt)
 
     def outside(vectors: Array) -> Array:
@@ -69,33 +67,20 @@ def track_of(
         outside(seen.target_attitude),
         outside(seen.relative_velocity + seen.base_velocity),
         spin,
-        outside(pad_velocity),
-        base + outside(seen.pad_positions.mean(axis=1)),
-        loads.min(axis=1),
         jnp.where(touched[:, None], impulse, 0),
     )
 
 
-def _momentum(servicer: Servicer, seen: Observation) -> tuple[Spatial, Vector, Vector]:
+def _momentum(servicer: Servicer, seen: Observation) -> tuple[Spatial, Vector]:
     """The servicer's momentum and centre of mass, in the base's frame."""
-    base, poses = (
-        jnp.concatenate([seen.base_spin, seen.base_velocity]),
-        link_poses(servicer, seen.angles),
-    )
-    parts, pads = [(servicer.base, base_pose(), base)], []
-    for arm, joints, pad in zip(
-        servicer.arms, servicer.arm_joints, seen.pad_positions, strict=True
-    ):
+    base = jnp.concatenate([seen.base_spin, seen.base_velocity])
+    parts, poses = [(servicer.base, base_pose(), base)], link_poses(servicer, seen.angles)
+    for arm, joints in zip(servicer.arms, servicer.arm_joints, strict=True):
         motions = dynamics.velocity_pass(arm, poses[joints], base, seen.rates[joints])
         parts += [(link.body, x.pose, x.velocity) for link, x in zip(arm, motions, strict=True)]
-        pads.append(motions[-1].velocity[3:] + cross(motions[-1].velocity[:3], pad))
     momenta = [dynamics.rigid(body, pose, v, 0 * v).inertia @ v for body, pose, v in parts]
     moments = [body.mass * pose.point(body.com) for body, pose, _ in parts]
-    return (
-        jnp.stack(momenta).sum(axis=0),
-        jnp.stack(moments).sum(axis=0) / servicer.mass,
-        (pads[0] + pads[1]) / 2,
-    )
+    return jnp.stack(momenta).sum(axis=0), jnp.stack(moments).sum(axis=0) / servicer.mass
 
 
 def _attitudes(spins: Vectors, dt: float) -> Float[Array, "time 3 3"]:

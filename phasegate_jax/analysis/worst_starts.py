@@ -1,23 +1,26 @@
 """Searches a scenario's ranges for starts that break a policy, by the simulator's gradient."""
 
 import dataclasses
-from typing import Any
+import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from phasegate_jax.agents.pilot import Pilot
 from phasegate_jax.analysis.evaluation import evaluate_policy
 from phasegate_jax.analysis.metrics import failure_reasons
 from phasegate_jax.analysis.trials import Pins, trial_key
-from phasegate_jax.envs.capture import CaptureEnv, CaptureState
+from phasegate_jax.envs.capture import CaptureEnv, Trial
 from phasegate_jax.envs.scenario import Scenario
 from phasegate_jax.envs.starts import Draws
+from phasegate_jax.physics.interface import Scalar
+from phasegate_jax.physics.spatial import norm
 from phasegate_jax.runtime import fast_jit
 
 _GAP_SCALES = np.array([0.02, 0.01, 0.02])  # m: of the three clearances
+_SPIN_WEIGHT = 10.0  # s/rad
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,10 +47,29 @@ def find_worst_starts(
 ) -> WorstStarts:
     """Each search climbs the risk of the first `seconds`, from a random start of its own."""
     env = policy.environment(scenario)
-    climb = fast_jit(jax.vmap(jax.value_and_grad(lambda *args: _risk(policy, env, seconds, *args))))
+    risk = functools.partial(_risk, policy, env, round(seconds / env.dt))
+    climb = fast_jit(jax.vmap(jax.value_and_grad(risk)))
     keys = jax.vmap(trial_key, (None, 0))(seed, np.arange(searches))
     draws = np.random.default_rng(seed).random((searches, env.start_draws), np.float32)
     worst, highest = draws, np.full(searches, -np.inf)
     for _ in range(steps):
-        risk, slope = np.nan_to_num(climb(draws, keys)[0]), None
-    return WorstStarts(worst, highest, 0)
+        risks, slopes = jax.device_get(climb(draws, keys))
+        worst, highest = np.where((risks > highest)[:, None], draws, worst), np.fmax(risks, highest)
+        # Only the sign is used: through contact, a gradient's size means little.
+        draws = np.clip(draws + step_size * np.sign(np.nan_to_num(slopes)), 0, 1)
+    judged = evaluate_policy(policy, scenario, "mujoco", searches, seed, pinned=worst)
+    return WorstStarts(worst, failure_reasons(judged.pooled), searches * (steps + 1))
+
+
+def _risk(policy: Pilot, env: CaptureEnv, steps: int, draws: Draws, key: PRNGKeyArray) -> Scalar:
+    """How near the trial comes to a collision, and how much spin is left to stop on the way."""
+
+    @functools.partial(jax.checkpoint, prevent_cse=False)
+    def step(carry: tuple[Trial, Array], _: None) -> tuple[tuple[Trial, Array], Array]:
+        state = env.observed(*carry)
+        trial = env.advance(state.trial, policy.act(env, state))
+        gaps = jnp.stack(trial.world.contacts.clearance) / _GAP_SCALES
+        return (trial, state.key), (gaps, norm(trial.world.physics.qvel[-3:]))
+
+    _, (gaps, spins) = jax.lax.scan(step, env.unobserved(key, draws), length=steps)
+    return jax.nn.logsumexp(-gaps) + _SPIN_WEIGHT * spins.mean()

@@ -47,6 +47,7 @@ class TrainingTaskConfig:
     constraints: Literal["decomposed", "interpolated"] = "decomposed"  # the ablation's C
     gate_open_m: Annotated[float, Field(ge=0, lt=GATE_CLOSED_BEYOND)] = 0.05
     discount_share: Fraction = 0.3
+    discount_scale: Fraction = 1.0
     limit_margin: Annotated[float, Field(ge=0, lt=1)] = 0.12
     impact_gain: NonNegative = 0.5
     knock_limit_m_s: Positive = 0.03

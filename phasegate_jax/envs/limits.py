@@ -64,7 +64,10 @@ def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
         for name in ("base_linear_velocity", "base_angular_velocity"):
             pair = interpolated(rows.pop(f"{name}_loose"), rows.pop(f"{name}_tight"))
             rows[name] = dataclasses.replace(pair, name=name)
-    return tuple(rows.values())
+    return tuple(
+        dataclasses.replace(row, discount_share=config.discount_scale * row.discount_share)
+        for row in rows.values()
+    )
 
 
 def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint[Truth]:

@@ -20,11 +20,9 @@ from phasegate_jax.physics.interface import (
     PhysicsState,
     Shape,
     Target,
-    Vector,
 )
 from phasegate_jax.physics.kinematics import (
     Coordinates,
-    FreeBody,
     Joints,
     Pose,
     arm_poses,
@@ -38,7 +36,6 @@ from phasegate_jax.physics.spatial import (
     force_at,
     norm,
     solve_positive,
-    turned,
     velocity_at,
 )
 
