@@ -43,10 +43,13 @@ def main(
         raise InputError("--evaluation supplies the scenario and the seed; leave those flags out")
 
     # Imported here, so that --help needs no JAX, and MuJoCo draws as was just chosen.
-    from phasegate_jax import evaluate_policy, load_policy, load_scenario, runtime
+    from phasegate_jax import runtime
+    from phasegate_jax.agents.policy import load_policy
+    from phasegate_jax.analysis.evaluation import evaluate_policy
     from phasegate_jax.analysis.metrics import failure_reasons
     from phasegate_jax.analysis.replay import Setup
     from phasegate_jax.analysis.video import show, write_video
+    from phasegate_jax.envs.scenario import load_scenario
 
     setup = Setup("paper", load_scenario(scenario or "nominal"), "mujoco", seed or 0, None)
     setup = Setup.of(evaluation) if evaluation else setup

@@ -1,11 +1,12 @@
+import dataclasses
 import re
 from pathlib import Path
 
 import pytest
 
-from phasegate_jax.envs.scenario import load_scenario
+import phasegate_jax
+from phasegate_jax.envs.scenario import Scenario, load_scenario
 from phasegate_jax.recipe import Recipe, load_recipe
-from phasegate_jax.settings import as_mapping
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -17,23 +18,49 @@ def blocks(page, language):
 
 
 def test_python_examples_run(capsys):
-    flight, tables = blocks("library.md", "python")
+    flight, *_ = blocks("library.md", "python")
     exec(flight, {})
     assert float(capsys.readouterr().out) >= 15 / 16
-    exec(tables, {})
-    assert "0.15" in capsys.readouterr().out
+
+
+def test_the_tutorial_quotes_its_example():
+    example = (DOCS.parent / "examples" / "docking.py").read_text(encoding="utf-8")
+    quotes = blocks("tutorial.md", "python")
+    assert quotes
+    assert [quote for quote in quotes if quote not in example] == []
+
+
+def test_every_public_name_loads_and_is_documented():
+    page = (DOCS / "library.md").read_text(encoding="utf-8")
+    for name in phasegate_jax.__all__:
+        assert f"`{name}" in page
+        assert getattr(phasegate_jax, name).__name__ == name
+
+
+def test_links_lead_somewhere():
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+        links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
+        assert [link for link in links if not (page.parent / link).exists()] == []
 
 
 @pytest.mark.parametrize(
-    ("page", "load"), [("training.md", load_recipe), ("evaluation.md", load_scenario)]
+    ("page", "load"), [("training.md", load_recipe), ("scenarios.md", load_scenario)]
 )
 def test_example_files_load(page, load, tmp_path):
-    (example,) = blocks(page, "toml")
+    example, *_ = blocks(page, "toml")
     (tmp_path / "nominal.toml").write_text(example)
     assert load(tmp_path / "nominal.toml") not in (Recipe(), load_scenario("nominal"))
 
 
-def test_every_setting_is_documented():
-    page, settings = (DOCS / "training.md").read_text(encoding="utf-8"), as_mapping(Recipe())
-    for table in ("controller", "task", "ppo"):
-        assert [key for key in settings[table] if not re.search(f"[`.]{key}`", page)] == []
+@pytest.mark.parametrize(
+    ("page", "settings", "tables"),
+    [
+        ("training.md", Recipe(), ("servicer", "controller", "task", "ppo")),
+        ("gradients.md", Recipe(), ("shac",)),
+        ("scenarios.md", Scenario(), ("target", "start", "sensors")),
+    ],
+)
+def test_every_setting_is_documented(page, settings, tables):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    keys = [field.name for name in tables for field in dataclasses.fields(getattr(settings, name))]
+    assert [key for key in keys if not re.search(f"[`.]{key}`", text)] == []

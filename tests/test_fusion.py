@@ -87,3 +87,17 @@ def test_blocks_give_the_results_of_one_batch(size):
 def test_unsupported_operation_is_named():
     with pytest.raises(NotImplementedError, match="sort"):
         fuse(jnp.sort)(jnp.ones(3))
+
+
+def test_derivatives_of_fused_code_equal_those_of_the_plain_code():
+    def total(function):
+        def summed(matrix, vector):
+            result = jax.vmap(function)(matrix, vector, jnp.arange(20))
+            return result["sum"].sum() + jnp.sin(result["batched"]).sum() + result["same"].sum()
+
+        return summed
+
+    args = jax.tree.map(jnp.asarray, (RNG.normal(size=(20, 3, 3)), RNG.normal(size=(20, 3))))
+    fast, plain = total(in_blocks(fuse(mixed), 16)), total(mixed)
+    assert_same(*(jax.jit(jax.grad(f, (0, 1)))(*args) for f in (fast, plain)), 1e-4)
+    assert_same(*(jax.jvp(f, args, args) for f in (fast, plain)), 1e-4)

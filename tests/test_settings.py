@@ -34,7 +34,7 @@ def test_scenario_file_states_what_differs_from_nominal(tmp_path):
         tmp_path / "a.toml", "[target]\nshape='cylinder'\nsize_m=[0.3,0.9]\nmax_spin_deg_s=18"
     ).target
     assert degrees.extents == ((0.3, 0.3), (0.3, 0.3), (0.9, 0.9))
-    assert degrees.max_spin == pytest.approx((math.pi / 10,) * 2)
+    assert degrees.spin == pytest.approx((math.pi / 10,) * 2)
 
 
 def test_windows_file_with_integers_under_an_accented_path_reads_the_same(tmp_path):
@@ -80,7 +80,7 @@ def test_a_saved_recipe_reads_back_equal(tmp_path, name):
 
 def test_flags_override_the_file_which_overrides_the_defaults(tmp_path):
     (tmp_path / "a.toml").write_text("seed = 3\nsteps = 5e6\nscenario = 'fast'\n[ppo]\nepochs = 7")
-    recipe = resolve_recipe(None, tmp_path / "a.toml", None, None, seed=4, steps=None)
+    recipe = resolve_recipe(None, tmp_path / "a.toml", None, None, None, seed=4, steps=None)
     assert (recipe.seed, recipe.steps, recipe.ppo.epochs, recipe.scenario.name) == (
         4,
         5_000_000,

@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 from worlds import ENGINES, GRASP, SERVICER, coordinates
 
+from phasegate_jax.agents.actor_critic import ActorCritic
 from phasegate_jax.agents.config import PpoConfig
 from phasegate_jax.agents.layers import forward
 from phasegate_jax.agents.ppo import Ppo
@@ -319,6 +320,9 @@ def test_mirrored_world_gives_mirrored_features_and_actions(element):
     np.testing.assert_allclose(
         forward(actor, mirrored), forward(actor, plain) @ symmetry.action[element], atol=0.02
     )
+    networks, shown = ActorCritic(symmetry, ppo.config), TRAINING.reset(jax.random.PRNGKey(0))[1]
+    trained = networks.mean(params, normalizer, networks.inputs(shown._replace(features=plain)))
+    np.testing.assert_allclose(trained, forward(actor, plain), rtol=1e-3, atol=1e-3)
 
 
 @jax.jit

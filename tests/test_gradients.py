@@ -1,0 +1,54 @@
+"""Derivatives through the engines. experiments/gradients.py checks whole rollouts."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from worlds import GRASP, JAX_ENGINES, TIMESTEP, coordinates, make_target, squeeze
+
+from phasegate_jax import InputError
+from phasegate_jax.physics.engines import make_engine
+from phasegate_jax.physics.interface import PhysicsState
+from phasegate_jax.physics.scene import default_scene
+
+
+def gripping(engine):
+    qpos, qvel = coordinates(GRASP, (1.2, 0, 0), spin=(0.02, 0.01, -0.02))
+    state = PhysicsState(qpos, qvel, np.zeros(6), np.zeros(engine.memory_size))
+    return jax.tree.map(jnp.asarray, (state, make_target(com=(0.01, 0, 0.02)), squeeze()))
+
+
+@pytest.mark.parametrize("name", JAX_ENGINES)
+def test_reverse_mode_matches_central_differences_in_a_grip(name):
+    with jax.enable_x64():
+        engine = make_engine.__wrapped__(name, default_scene(), "box", TIMESTEP, 10)
+
+        def outcome(state, target, control):
+            after, contacts = engine.step(state, target, control)
+            return jnp.sum(after.qvel[-6:] * np.arange(1.0, 7)), (after, contacts.least)
+
+        both, (state, *fixed) = (
+            jax.jit(jax.value_and_grad(outcome, (0, 1, 2), True)),
+            gripping(engine),
+        )
+        for _ in range(20):
+            (_, (state, least)), _ = both(state, *fixed)
+        assert least.min() > 5
+        random, inputs = np.random.default_rng(0), (state, *fixed)
+        leaves, tree = jax.tree.flatten(inputs)
+        for index, gradient in enumerate(jax.tree.leaves(both(*inputs)[1])):
+            step = 1e-7 * random.normal(size=gradient.shape)
+            up, down = (
+                both(*tree.unflatten([*leaves[:index], leaves[index] + x, *leaves[index + 1 :]]))[
+                    0
+                ][0]
+                for x in (step, -step)
+            )
+            assert np.vdot(gradient, step) == pytest.approx((up - down) / 2, rel=1e-4, abs=1e-15)
+
+
+def test_the_referee_refuses_with_the_alternatives():
+    engine = make_engine("mujoco", default_scene(), "box", TIMESTEP, 2)
+    state, target, control = gripping(engine)
+    with pytest.raises(InputError, match="freeflyer or mjx"):
+        jax.grad(lambda x: engine.step(state, target, x)[0].qvel.sum())(control)
