@@ -53,7 +53,9 @@ def floor() -> dict[str, Any]:
         for net in (program.agent.actor, program.agent.critic)
     ]
     # Once forward to act or value; each epoch forward, and backward to weights and hidden layers.
+    # In the mirrors' Fourier basis, a layer needs the dense one's arithmetic over their number.
     networks = sum(2 * (sum(x) + recipe.ppo.epochs * (3 * sum(x) - x[0])) for x in weights)
+    networks //= len(program.env.symmetry.action)
     state, _ = jax.eval_shape(program.env.reset, jax.random.PRNGKey(0))
     step = jax.make_jaxpr(program.env.step)(state, jnp.zeros(program.env.task.action_size))
     task = _kernel_operations(step.jaxpr)

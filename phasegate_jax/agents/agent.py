@@ -182,7 +182,8 @@ class Agent(abc.ABC):
         if self._axis_name:
             key = jax.random.fold_in(key, jax.lax.axis_index(self._axis_name))
         shape = (self.config.rollout_steps, len(self.env.least_noise), len(worlds.step.reward))
-        after, (acted, outcome) = jax.lax.scan(act, worlds, jax.random.normal(key, shape))
+        after, record = jax.lax.scan(act, worlds, jax.random.normal(key, shape))
+        acted, outcome = record
         last = networks.value(*weights, networks.inputs(after.step))
         values = jnp.concatenate([acted.value, last[None]])
         return Rollout(after, acted, outcome, *self._weighed(learner, outcome, values, progress))

@@ -44,7 +44,8 @@ def split(bases: Bases, x: Float[Array, "n *batch"]) -> Parts:
         involved = (basis != 0).sum(axis=0).max(initial=1)
         rows = np.argsort(basis == 0, axis=0, kind="stable")[:involved]
         weights = np.take_along_axis(basis, rows, 0).reshape(*rows.shape, *[1] * (x.ndim - 1))
-        parts.append(sum(x[row] * weight for row, weight in zip(rows, weights, strict=True)))
+        terms = [x[row] * weight for row, weight in zip(rows, weights, strict=True)]
+        parts.append(sum(terms[1:], terms[0]))
     return parts
 
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from jax.scipy.linalg import block_diag
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from phasegate_jax.agents.harmonics import Bases, Parts, hadamard, merge, split
@@ -92,18 +93,10 @@ class MirroredMlp:
         """The same function as ordinary layers."""
         signs = np.array(hadamard(list(np.eye(self._copies))))
         hidden = [[np.kron(x[:, None], np.eye(len(b))) for x in signs] for _, b in shared[:-1]]
+        ends = itertools.pairwise([self._inputs, *hidden, self._outputs])
         return tuple(
-            Layer(
-                sum(
-                    into @ block @ out.T for into, block, out in zip(ins, blocks, outs, strict=True)
-                ),
-                outs[0] @ bias,
-            )
-            for (blocks, bias), (ins, outs) in zip(
-                self._blocks(shared),
-                itertools.pairwise([self._inputs, *hidden, self._outputs]),
-                strict=True,
-            )
+            Layer(np.hstack(ins) @ block_diag(*blocks) @ np.hstack(outs).T, outs[0] @ bias)
+            for (blocks, bias), (ins, outs) in zip(self._blocks(shared), ends, strict=True)
         )
 
     def _blocks(self, shared: Layers) -> list[tuple[list[Array], Array]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from phasegate_jax.envs.scenario import Scenario
+from phasegate_jax.envs.scenario import Scenario, within_limits
 from phasegate_jax.envs.starts import draw_count, draw_layout
 from phasegate_jax.envs.targets import SPINS
 from phasegate_jax.errors import InputError
@@ -23,13 +23,13 @@ class _Quantity(NamedTuple):
     table: str
     draws: str  # the group of a start's draws that decides it, and which of them
     first: int = 0
-    count: int = 1
+    length: int = 1
 
 
 QUANTITIES = {
     **dict.fromkeys(SPINS, _Quantity("target", "spin")),
     "mass_kg": _Quantity("target", "mass"),
-    "size_m": _Quantity("target", "size", count=3),
+    "size_m": _Quantity("target", "size", length=3),
     "friction": _Quantity("target", "friction"),
     "max_drift_m_s": _Quantity("target", "drift"),
     "beyond_standoff_m": _Quantity("start", "distance"),
@@ -90,14 +90,14 @@ class Sweep:
                 target.pop("max_half_diagonal_m", None)
                 bounds = [bounds] * len(scenario.target.size)
             tables[QUANTITIES[name].table][name] = bounds
-        return parse(Scenario, tables, "--sweep")
+        return within_limits(parse(Scenario, tables, "--sweep"), "--sweep")
 
     def pinned(self, widened: Scenario) -> Float[np.ndarray, "cells draws"]:
         """The draws that give each cell's values, and NaN for those that stay random."""
         pins = np.full((len(self.cells), draw_count(widened)), np.nan)
         for name, column in zip(self.values, self.cells.T, strict=True):
-            _, draws, first, count = QUANTITIES[name]
-            at = draw_layout(widened)[draws][first : first + count]
+            _, draws, first, length = QUANTITIES[name]
+            at = draw_layout(widened)[draws][first : first + length]
             pins[:, at] = ((column - column.min()) / np.ptp(column))[:, None]
         return pins
 

@@ -49,7 +49,7 @@ def find_worst_starts(
     env = policy.environment(scenario)
     risk = functools.partial(_risk, policy, env, round(seconds / env.dt))
     climb = fast_jit(jax.vmap(jax.value_and_grad(risk)))
-    keys = jax.vmap(trial_key, (None, 0))(seed, np.arange(searches))
+    keys = jax.vmap(trial_key, (None, 0))(seed, jnp.arange(searches))
     draws = np.random.default_rng(seed).random((searches, env.start_draws), np.float32)
     worst, highest = draws, np.full(searches, -np.inf)
     for _ in range(steps):
@@ -65,7 +65,7 @@ def _risk(policy: Pilot, env: CaptureEnv, steps: int, draws: Draws, key: PRNGKey
     """How near the trial comes to a collision, and how much spin is left to stop on the way."""
 
     @functools.partial(jax.checkpoint, prevent_cse=False)
-    def step(carry: tuple[Trial, Array], _: None) -> tuple[tuple[Trial, Array], Array]:
+    def step(carry: tuple[Trial, Array], _: None) -> tuple[tuple[Trial, Array], tuple]:
         state = env.observed(*carry)
         trial = env.advance(state.trial, policy.act(env, state))
         gaps = jnp.stack(trial.world.contacts.clearance) / _GAP_SCALES

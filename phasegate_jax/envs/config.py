@@ -56,6 +56,7 @@ class TrainingTaskConfig:
     timestep_s: Annotated[float, Field(ge=0.0005, le=0.01)] = 0.01
     pad_extension_m: Annotated[float, Field(ge=0, le=0.15)] = 0.08
     pad_narrowing: Fraction = 0.9
+    pad_widening: Annotated[NonNegative, Field(le=3)] = 0.0
     base_noise: NonNegative = 0.025
     symmetry: bool = True
     near_start_share: Fraction = 0.0

@@ -1,11 +1,12 @@
 """Whether a servicer could hold a scenario's targets at all."""
 
-from phasegate_jax.envs.scenario import Scenario
+from phasegate_jax.envs.scenario import Scenario, within_limits
 from phasegate_jax.errors import InputError
 from phasegate_jax.physics.servicer import Servicer
 
 
 def require_fit(scenario: Scenario, servicer: Servicer) -> None:
+    within_limits(scenario, scenario.name)
     narrowest = min(high for _, high in scenario.target.extents)
     if narrowest >= servicer.pad_gap:
         raise InputError(

@@ -1,8 +1,10 @@
 """Scenarios: the distribution of targets, starts and sensors, by name or from a TOML file."""
 
+import operator
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from phasegate_jax.envs.meshes import with_mesh_read
@@ -21,7 +23,18 @@ from phasegate_jax.settings import (
 NAMED_SCENARIOS = {
     path.stem: path for path in sorted((Path(__file__).parents[1] / "scenarios").glob("*.toml"))
 }
-_LONGEST_LATENCY_S = 2.0
+_MEASURED = ("position_{}_m", "attitude_{}_rad", "velocity_{}_m_s", "spin_{}_rad_s")
+_LIMITS = {
+    "target.size_m": (0.01, 5),
+    "target.mass_kg": (0.1, 1e5),
+    "target.friction": (0, 5),
+    "target.max_drift_m_s": (0, 1),
+    "start.beyond_standoff_m": (0, 50),
+    "start.max_sideways_m": (0, 10),
+    "sensors.latency_s": (0, 2),
+    **{f"sensors.{name.format('noise')}": (0, 1) for name in _MEASURED},
+    **{f"sensors.{name.format('bias')}": (-1, 1) for name in _MEASURED},
+}
 _UNBIASED = ((0.0, 0.0),) * 3
 
 
@@ -44,12 +57,6 @@ class SensorScenario:
     velocity_bias_m_s: Ranges3 = _UNBIASED
     spin_bias_rad_s: Ranges3 = _UNBIASED
     latency_s: NonNegativeRange = (0.0, 0.0)
-
-    def __post_init__(self) -> None:
-        if self.latency_s[1] > _LONGEST_LATENCY_S:
-            raise ValueError(
-                f"latency_s is in seconds, up to {_LONGEST_LATENCY_S:g}, not {self.latency_s[1]:g}"
-            )
 
     @property
     def noise(self) -> tuple[Bounds, ...]:
@@ -79,7 +86,20 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
     if not path.exists():
         names = ", ".join(NAMED_SCENARIOS)
         raise InputError(f"the scenario '{path}' is neither a file nor one of: {names}")
-    return parse(Scenario, {"name": path.stem} | with_files_read(read_toml(path), path), path)
+    values = {"name": path.stem} | with_files_read(read_toml(path), path)
+    return within_limits(parse(Scenario, values, path), path)
+
+
+def within_limits(scenario: Scenario, source: object) -> Scenario:
+    """Checked when a scenario is to be flown. A stored policy opens whatever it was trained on."""
+    for key, (low, high) in _LIMITS.items():
+        values = np.ravel(operator.attrgetter(key)(scenario) or low)
+        if len(outside := values[(values < low) | (values > high)]):
+            raise InputError(
+                f"{source}: {key} must be between {low:g} and {high:g}, not {outside[0]:g}; "
+                "check its units"
+            )
+    return scenario
 
 
 def with_files_read(scenario: dict, source: Path) -> dict:

@@ -92,7 +92,8 @@ def _target(ranges: TargetScenario, named: dict[str, Draws]) -> Target:
     is_round = jnp.where(named["round"][0] < 0.5, 1.0, 0.0) if len(named["round"]) else None
     half_size = _half_size(ranges, jnp.concatenate([named["size"], named["redraws"]]), is_round)
     if ranges.mass_distribution == "log-uniform":
-        mass = jnp.exp(_within(named["mass"], np.log(ranges.mass_kg)))[0]
+        lightest, heaviest = np.log(ranges.mass_kg)
+        mass = jnp.exp(_within(named["mass"], (lightest, heaviest)))[0]
     else:
         mass = _within(named["mass"], ranges.mass_kg)[0]
     com = _within(named["com"], *ranges.com_offset_m)

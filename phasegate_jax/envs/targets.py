@@ -96,7 +96,7 @@ class TargetScenario:
         """In rad/s: the norm if `spin_is_norm`, and otherwise the bound on each axis."""
         for name in SPINS:
             if (given := getattr(self, name)) is not None:
-                return tuple(map(math.radians, given)) if "deg" in name else given
+                return (math.radians(given[0]), math.radians(given[1])) if "deg" in name else given
         return (0.25, 0.25)
 
     @property

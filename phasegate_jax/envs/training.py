@@ -98,11 +98,12 @@ class TrainingEnv:
 
     def _new_episode(self, draws: Draws, opening: Bool[Array, ""]) -> Episode:
         config, (extension, length, patch) = self._config, draws[-15:-12]
-        # A third of the patches are narrowed along x, a third along y, and a third are whole.
+        # A third of the patches are narrowed along x, a third along y, and a third are widened.
         narrowing = jnp.clip((6 * patch - 3) * np.array([1, -1]) - 1, 0, 1)
+        widening = jnp.clip(2 - 2 * jnp.abs(6 * patch - 3), 0, 1)
         pads = PadVariation(
             config.pad_extension_m * (2 * extension - 1),
-            1 - config.pad_narrowing * narrowing,
+            1 - config.pad_narrowing * narrowing + config.pad_widening * widening,
         )
         # Opening episodes of any length spread a batch over all phases of the task. Later
         # ones are mostly short, as the grasp is the hard part, but a few are long enough to drift.

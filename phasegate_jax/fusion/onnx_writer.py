@@ -68,14 +68,14 @@ class Writer:
 
     def _operation(self, node: Node, operands: list[str]) -> str:
         assert node.primitive is not None
-        operator, attributes = _OPERATORS[node.primitive.name], {}
+        operator = _OPERATORS[node.primitive.name]
         if operator == "Where":
             operands = [operands[0], operands[2], operands[1]]
         elif operator == "Pow":
             operands.append(self.constant(np.array(dict(node.params)["y"], node.dtype)))
         elif operator == "Cast":
-            attributes["to"] = helper.np_dtype_to_tensor_dtype(node.dtype)
-        return self.apply(operator, *operands, **attributes)
+            return self.apply(operator, *operands, to=helper.np_dtype_to_tensor_dtype(node.dtype))
+        return self.apply(operator, *operands)
 
     def _gathered(self, values: Sequence[Value], dtype: np.dtype, places: dict) -> str:
         """The values side by side."""

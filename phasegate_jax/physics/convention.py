@@ -85,7 +85,8 @@ def _check_arms(model: mujoco.MjModel) -> None:
     chains = []
     for pad in PADS:
         _require(model.geom(pad).type[0] == _Geom.mjGEOM_CYLINDER, f"'{pad}' must be a cylinder")
-        body, chain = model.body_weldid[model.geom(pad).bodyid[0]], []
+        chain: list[int] = []
+        body = model.body_weldid[model.geom(pad).bodyid[0]]
         while body not in (0, base):
             chain.insert(0, int(model.body_jntadr[body]))
             body = model.body_weldid[model.body_parentid[body]]
