@@ -55,6 +55,8 @@ class ShacConfig:
     noise: tuple[Positive, Positive] = (0.3, 0.02)
     actor_rate: tuple[Positive, Positive] = (2e-3, 1e-4)
     critic_steps: Count = 4
+    unsteady_weight: Fraction = 1.0  # of the rollouts that begin outside a steady grip
+    gradient_quantile: Annotated[Positive, Field(le=1)] = 0.5
 
     def over(self, shared: PpoConfig) -> PpoConfig:
         """The settings of the parts that both learners have."""

@@ -14,23 +14,21 @@ from phasegate_jax.envs.interface import Environment
 
 Actions = Float[Array, "action worlds"]
 
-_TAMED_ABOVE = 0.8  # quantile, over the worlds
-
 
 @jax.custom_vjp
-def _tamed(actions: Actions) -> Actions:
+def _tamed(actions: Actions, quantile: float) -> Actions:
     """An impact can blow one world's gradient up. On the way back, this caps it at the others'."""
     return actions
 
 
-def _capped(_: None, gradient: Actions) -> tuple[Actions]:
+def _capped(quantile: float, gradient: Actions) -> tuple[Actions, None]:
     sizes = jnp.linalg.norm(gradient, axis=0, keepdims=True)
     sound = jnp.isfinite(sizes)
-    cap = jnp.quantile(jnp.where(sound, sizes, 0), _TAMED_ABOVE)
-    return (jnp.where(sound, gradient * jnp.where(sizes > cap, cap / sizes, 1), 0),)
+    cap = jnp.quantile(jnp.where(sound, sizes, 0), quantile)
+    return jnp.where(sound, gradient * jnp.where(sizes > cap, cap / sizes, 1), 0), None
 
 
-_tamed.defvjp(lambda actions: (actions, None), _capped)
+_tamed.defvjp(lambda actions, quantile: (actions, quantile), _capped)
 
 
 class Shac(Agent):
@@ -43,7 +41,8 @@ class Shac(Agent):
         self._own = own
 
     def _step(self, states: Any, actions: Actions) -> Worlds:
-        return jax.checkpoint(super()._step, prevent_cse=False)(states, _tamed(actions))
+        actions = _tamed(actions, self._own.gradient_quantile)
+        return jax.checkpoint(super()._step, prevent_cse=False)(states, actions)
 
     def _improve(
         self, learner: Learner, worlds: Worlds, progress: Scalar, *keys: PRNGKeyArray
@@ -54,7 +53,9 @@ class Shac(Agent):
             first = rollout.outcome.first
             # Each stretch of an episode counts once, from its beginning.
             begins = jnp.concatenate([jnp.ones_like(first[:1]), first[:-1]]) & ~first
-            return -jnp.where(begins, rollout.acted.value + rollout.advantage, 0).mean(), rollout
+            returns = jnp.where(begins, rollout.acted.value + rollout.advantage, 0)
+            weights = jnp.where(rollout.outcome.steady < 1, self._own.unsteady_weight, 1)
+            return -jnp.mean(weights * returns), rollout
 
         gradient, rollout = jax.grad(loss, has_aux=True)(learner.params.actor)
         rate = scheduled(self._own.actor_rate, progress)

@@ -51,6 +51,7 @@ class TrainingTaskConfig:
     limit_margin: Annotated[float, Field(ge=0, lt=1)] = 0.12
     impact_gain: NonNegative = 0.5
     knock_limit_m_s: Positive = 0.03
+    pad_speed_limit_m_s: Positive | None = None
     target_margin_m: Positive = 0.05
     episode_s: Annotated[float, Field(ge=1, le=3600)] = 13.0
     timestep_s: Annotated[float, Field(ge=0.0005, le=0.01)] = 0.01

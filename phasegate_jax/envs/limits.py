@@ -1,6 +1,7 @@
 """The constraint table: as the task states it, and as training tightens it."""
 
 import dataclasses
+import functools
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,14 +10,19 @@ from jaxtyping import Array
 from phasegate_jax.constraints import Constraint, interpolated
 from phasegate_jax.envs.config import TrainingTaskConfig
 from phasegate_jax.envs.truth import Truth
+from phasegate_jax.physics.dynamics import velocity_pass
+from phasegate_jax.physics.kinematics import link_poses
 from phasegate_jax.physics.servicer import UNLIMITED, Servicer
-from phasegate_jax.physics.spatial import norm
+from phasegate_jax.physics.shapes import surface
+from phasegate_jax.physics.spatial import cross, norm, velocity_at
 
 Table = tuple[Constraint[Truth], ...]
 
 _HAND_MARGIN = 0.008  # m
 _SERVICER_MARGIN = 0.02  # m
 _JOINT_MARGIN = 0.08  # rad
+_SLOW_ZONE = 0.12  # m
+_RUSH_RATE = 4.0  # m/s per metre beyond that
 # First contact always breaks some limits. If that is punished early, the policy never grips.
 _AFTER_GRIPPING = (0.3, 0.6)
 _EARLY = (0.05, 0.4)
@@ -60,6 +66,9 @@ def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
     rows["knock"] = Constraint(
         "knock", lambda t: t.speeds[0], config.knock_limit_m_s, 0.25, None, _AFTER_GRIPPING, 1.0
     )
+    if limit := config.pad_speed_limit_m_s:
+        rush = functools.partial(_pad_rush, servicer)
+        rows["pad_speed"] = Constraint("pad_speed", rush, limit, 0.25, None, _AFTER_GRIPPING, 1.0)
     if config.constraints == "interpolated":
         for name in ("base_linear_velocity", "base_angular_velocity"):
             pair = interpolated(rows.pop(f"{name}_loose"), rows.pop(f"{name}_tight"))
@@ -68,6 +77,24 @@ def training_limits(servicer: Servicer, config: TrainingTaskConfig) -> Table:
         dataclasses.replace(row, discount_share=config.discount_scale * row.discount_share)
         for row in rows.values()
     )
+
+
+def _pad_rush(servicer: Servicer, truth: Truth) -> Array:
+    """Each pad's speed over the target, less an allowance that grows with its distance.
+
+    A pad that darts past a known edge would strike a target that is a little larger.
+    """
+    base, frame = jnp.concatenate([truth.base_spin, truth.base_velocity]), truth.target_pose
+    poses, rushes = link_poses(servicer, truth.angles), []
+    for arm, joints, pad in zip(
+        servicer.arms, servicer.arm_joints, truth.pad_positions, strict=True
+    ):
+        hand = velocity_pass(arm, poses[joints], base, truth.rates[joints])[-1].velocity
+        under = truth.target_velocity + cross(truth.target_spin, pad - frame.position)
+        gap, _ = surface("box", truth.world.target.half_size, frame.local(pad))
+        allowance = _RUSH_RATE * jnp.maximum(gap - _SLOW_ZONE, 0)
+        rushes.append(norm(velocity_at(hand, pad) - under) - allowance)
+    return jnp.stack(rushes)
 
 
 def _tightened(row: Constraint[Truth], config: TrainingTaskConfig) -> Constraint[Truth]:

@@ -78,6 +78,7 @@ def _donor_scene(recipe: Recipe) -> str | None:
         widths = {"actor_widths": r.ppo.actor_widths, "critic_widths": r.ppo.critic_widths}
         ppo = widths | {"normalizer_floor": r.ppo.normalizer_floor}
         task = {x: getattr(r.task, x) for x in ("constraints", "symmetry", "critic_sees_size")}
+        task["pad_speed_limit_m_s is set"] = r.task.pad_speed_limit_m_s is not None
         robot = {"servicer": as_mapping(r.servicer), "controller": as_mapping(r.controller)}
         return robot | {"seeds": r.seeds, "ppo": ppo, "task": task}
 
