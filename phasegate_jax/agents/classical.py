@@ -31,21 +31,21 @@ _GRIPPED = 0.5
 class Gains(NamedTuple):
     """experiments/tune_classical.py chose these."""
 
-    approach_rate: float = 0.5  # speed asked for per metre still to go, in 1/s
-    thrust_rate: float = 1.5  # acceleration per unit of velocity error, in 1/s
-    wheel_damping: float = 40.0  # N·m·s/rad
-    station_m: float = 0.03  # where it stops, past the standoff
-    tracking_from_m: float = 0.15  # likewise, where the arms start
-    tracking: float = 2.0  # joint offset per radian of the least-squares step
-    balancing: float = 1.0
-    lead_s: float = 0.3
-    largest_offset_rad: float = 1.0
-    hover_m: float = 0.1  # over the faces, until the pads line up
-    lined_up_m: float = 0.05
-    closing_m: float = 0.03  # how far inside the pads their goal then is
-    squeeze_n: float = 30.0
-    first_squeeze_n: float = 5.0  # while closing
-    relaxing: float = 0.5  # share of the joints' stiffness given up in the grip
+    approach_rate: float = 0.378  # speed asked for per metre still to go, in 1/s
+    thrust_rate: float = 1.94  # acceleration per unit of velocity error, in 1/s
+    wheel_damping: float = 62.3  # N·m·s/rad
+    station_m: float = 0.0227  # where it stops, past the standoff
+    tracking_from_m: float = 0.0905  # likewise, where the arms start
+    tracking: float = 2.09  # joint offset per radian of the least-squares step
+    balancing: float = 1.38
+    lead_s: float = 0.104
+    largest_offset_rad: float = 0.808
+    hover_m: float = 0.0325  # over the faces, until the pads line up
+    lined_up_m: float = 0.11
+    closing_m: float = 0.0303  # how far inside the pads their goal then is
+    squeeze_n: float = 35.9
+    first_squeeze_n: float = 13.1  # while closing
+    relaxing: float = 0.605  # share of the joints' stiffness given up in the grip
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -95,7 +95,12 @@ def _inherited(recipe: Recipe, state: TrainState) -> TrainState:
     donor = Checkpoints(Path(recipe.start_from), read_only=True).latest(like)
     assert donor is not None
     clock = state.clock._replace(first_progress=state.clock.first_progress + 1)
-    return state._replace(learner=donor.learner, clock=clock)
+    learner = donor.learner
+    if load_recipe(Path(recipe.start_from) / CONFIG_FILE).agent != recipe.agent:
+        # The two agents' gradients differ in size by orders of magnitude.
+        moments = learner.moments._replace(actor=state.learner.moments.actor)
+        learner = learner._replace(moments=moments, actor_rate=state.learner.actor_rate)
+    return state._replace(learner=learner, clock=clock)
 
 
 class _Session:
