@@ -1,5 +1,6 @@
 """Physics steps per second: the same worlds, time step and cores for every engine."""
 
+import functools
 import pickle
 import platform
 import re
@@ -75,14 +76,12 @@ def jax_engine(name: str, path: Path, repeats: int, count: int = WORLDS) -> dict
         state, *fixed = jax.device_put(
             (state, world.target, world.control), jax.NamedSharding(mesh, split)
         )
-        for _ in range(_SETTLING if count <= WORLDS else 1):
-            state, contacts = jax.block_until_ready(advance(state, *fixed))
-        figures[phase] = median_rate(
-            lambda s=state, f=fixed: advance(s, *f), count * steps * SUBSTEPS, repeats
-        )
-        figures[f"{phase}_share_in_contact"] = float(
-            np.mean(np.min(contacts.least[-1], axis=-1) > 0.5)
-        )
+        run = advance.lower(state, *fixed).compile()
+        for _ in range(_SETTLING if count <= WORLDS else 0):
+            state, contacts = jax.block_until_ready(run(state, *fixed))
+            figures[f"{phase}_share_in_contact"] = float(np.mean(contacts.least[-1].min(-1) > 0.5))
+        work = functools.partial(run, state, *fixed)
+        figures[phase] = median_rate(work, count * steps * SUBSTEPS, repeats)
     return figures
 
 

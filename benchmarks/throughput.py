@@ -91,7 +91,8 @@ def _scaling(states: Path, repeats: int, plot: Path) -> dict[str, Any]:
         ("mujoco", "physics.c_mujoco", True),
     ):
         curves[name] = {
-            n: isolated(function, choice, states, repeats, n)["grasp"] for n in SCALING_SIZES
+            n: isolated(function, choice, states, repeats if n < 4096 else 1, n)["grasp"]
+            for n in SCALING_SIZES
         }
         axes.loglog(list(curves[name]), list(curves[name].values()), "o-", label=name)
     axes.set(xlabel="Environments", ylabel="Physics steps per second, in a grasp")

@@ -106,7 +106,7 @@ def learning_curves(results: dict[str, list[dict]]) -> Figure:
 def main(
     out: Path,
     runs: Path = Path("runs/ablations"),
-    steps: int = 20_000_000,
+    steps: int = 12_000_000,
     seeds: int = 3,
     trials: int = 200,
     only: tuple[str, ...] = tuple(VARIANTS),

@@ -22,7 +22,7 @@ _SHAC_STEPS = 4_000_000  # each costs several of PPO's
 class Recipe:
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
     seeds: Annotated[Count, Field(le=256)] = 1  # seed, seed + 1, ... train side by side
-    steps: Count = 42_000_000  # control steps per seed, rounded up to whole updates
+    steps: Count = 30_000_000  # control steps per seed, rounded up to whole updates
     engine: Literal["freeflyer", "mjx"] | None = None  # freeflyer on CPU, mjx on accelerators
     agent: Literal["ppo", "shac"] = "ppo"
     start_from: str | None = None  # a run folder to fine-tune, with all schedules at their ends

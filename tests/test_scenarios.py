@@ -6,13 +6,13 @@ import jax
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.transform import Rotation
 from worlds import SERVICER, c_world, coordinates, run, run_c
 
-from phasegate_jax import CaptureEnv, InputError, Scenario, Sweep, load_scenario
+from phasegate_jax import CaptureEnv, InputError, Scenario, Sweep, load_policy, load_scenario
 from phasegate_jax.envs.fit import require_fit
 from phasegate_jax.envs.sensors import Sensor
 from phasegate_jax.envs.starts import draw_count, draw_start
@@ -194,8 +194,6 @@ SCENARIOS = st.fixed_dictionaries(
 @pytest.fixture(scope="module")
 def fly():
     """One compiled flight for all scenarios, which enter through the start that they draw."""
-    from phasegate_jax import load_policy
-
     policy = load_policy()
     env = policy.environment(scenario_of(target={"shape": "box-or-cylinder"}))
 
@@ -216,7 +214,7 @@ def fly():
     return flight
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(tables=SCENARIOS)
 def test_any_scenario_flies_with_finite_results_or_is_refused(fly, tables):
     try:

@@ -176,7 +176,7 @@ class Agent(abc.ABC):
         def act(worlds: Worlds, noise: Array) -> tuple[Worlds, tuple[Acted, TimeStep]]:
             inputs, std = networks.inputs(worlds.step), self._std(worlds.step, progress)
             mean, value = networks.mean(*weights, inputs), networks.value(*weights, inputs)
-            after = self._step(worlds.state, mean + std * noise)
+            after = self._step(worlds.state, mean + std * noise + self._hint(worlds.step, progress))
             return after, (Acted(inputs, value, mean, std, noise), after.step)
 
         if self._axis_name:
@@ -187,6 +187,12 @@ class Agent(abc.ABC):
         last = networks.value(*weights, networks.inputs(after.step))
         values = jnp.concatenate([acted.value, last[None]])
         return Rollout(after, acted, outcome, *self._weighed(learner, outcome, values, progress))
+
+    def _hint(self, step: TimeStep, progress: Scalar) -> Float[Array, "action worlds"] | float:
+        hint, until = getattr(self.env, "hint", None), self.config.hint_until
+        if not (hint and until):
+            return 0.0
+        return jnp.maximum(1 - progress / until, 0) * jax.vmap(hint, out_axes=1)(step.features)
 
     def _std(self, step: TimeStep, progress: Scalar) -> Float[Array, "action worlds"]:
         std = scheduled(self.config.noise, progress) * self.config.steady_noise**step.steady

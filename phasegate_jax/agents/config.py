@@ -31,6 +31,7 @@ class PpoConfig:
     smoothness: NonNegative = 0.03  # there, the weight on changes of the action, in deviations
     kl_target: tuple[Positive, Positive] = (0.05, 0.02)  # the actor's learning rate follows it
     critic_rate: tuple[Positive, Positive] = (2e-3, 2e-4)
+    hint_until: Fraction = 0.25  # of training; by then the environment's hint has faded
     normalizer_until: Fraction = 0.1  # of training; after that it is frozen
     normalizer_floor: Positive = 0.5  # the smallest standard deviation that it divides by
 

@@ -64,7 +64,7 @@ def feature_blocks(
         Block(Kind.POLAR, jnp.tanh(seen.base_velocity / 0.01)),
         Block(Kind.AXIAL, jnp.tanh(seen.base_spin / 0.15) * 3),
         Block(Kind.POLAR, 2 * free * corners),
-        Block(Kind.SCALARS, phase),
+        Block(Kind.SCALARS, phase, "phase"),
         Block(Kind.POLAR, 2 * normals),
         Block(Kind.POLAR, jnp.tanh(offsets / 0.2) * 2),
         Block(Kind.POLAR, 2 * tilts),
@@ -73,10 +73,10 @@ def feature_blocks(
         Block(Kind.SCALARS, jnp.concatenate([touch, free * jnp.tanh(gaps / 0.15)], axis=-1)),
         Block(Kind.JOINTS, jnp.tanh((seen.angles - servicer.stowed) / 2) * 4),
         Block(Kind.JOINTS, jnp.tanh(seen.rates / 1.5) * 3),
-        Block(Kind.JOINTS, jnp.tanh(jnp.concatenate([arm.step for arm in arms])) * 3),
+        Block(Kind.JOINTS, jnp.tanh(jnp.concatenate([arm.step for arm in arms])) * 3, "step"),
         Block(Kind.JOINTS, jnp.tanh(5 * jnp.concatenate([arm.balance for arm in arms])) * 3),
         Block(Kind.POLAR, jnp.tanh(faces.off_centre / 0.04) * 2),
-        Block(Kind.JOINTS, 4 * jnp.concatenate([arm.squeeze for arm in arms])),
+        Block(Kind.JOINTS, 4 * jnp.concatenate([arm.squeeze for arm in arms]), "squeeze"),
         *action_blocks(command),
     ]
 
@@ -87,6 +87,13 @@ def action_blocks(action: Action) -> list[Block]:
         Block(Kind.POLAR, action[-6:-3]),
         Block(Kind.AXIAL, action[-3:]),
     ]
+
+
+def reaching_hint(layout: Sequence[Block], features: Float[Array, " features"]) -> Action:
+    """A crude action, from the features: inside the gate, move to the faces and press a little."""
+    pieces = jnp.split(features, np.cumsum([block.values.size for block in layout])[:-1])
+    named = {block.name: piece for block, piece in zip(layout, pieces, strict=True)}
+    return jnp.pad(named["phase"][0] * (0.8 * named["step"] + 0.15 * named["squeeze"]), (0, 6))
 
 
 def joined(blocks: Sequence[Block]) -> Float[Array, " n"]:

@@ -27,6 +27,7 @@ class Block:
 
     kind: Kind = dataclasses.field(metadata={"static": True})
     values: Array
+    name: str = dataclasses.field(default="", metadata={"static": True})
 
 
 class Mirror(NamedTuple):

@@ -31,6 +31,7 @@ _SIZES = {
 SPINS = ("max_spin_rad_s", "max_spin_deg_s", "spin_rad_s", "spin_deg_s")
 _LARGEST_SIZE_M = 5.0
 _FASTEST_SPIN_RAD_S = 3.0
+_LEAST_GYRATION = 0.03  # radius, as a share of the narrowest extent
 _ROUNDING = 1e-3  # the slack that a data sheet's rounded figures get
 
 
@@ -149,6 +150,8 @@ class TargetScenario:
                 f"{middle:.4g} and {high:.4g}, but each must be positive, and at most the sum of "
                 "the other two"
             )
+        if low < np.mean(self.mass_kg) * (_LEAST_GYRATION * min(map(max, self.extents))) ** 2:
+            raise ValueError("inertia_kg_m2 is too small for this mass and size; check its units")
         spread = (np.trace(tensor) / 2 - np.diag(tensor)) / np.mean(self.mass_kg)
         if np.any(spread > (np.array(self.extents)[:, 1] / 2) ** 2 * (1 + _ROUNDING)):
             raise ValueError(

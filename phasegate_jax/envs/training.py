@@ -12,7 +12,7 @@ from phasegate_jax.constraints import Strengths, excesses
 from phasegate_jax.envs.actions import Action
 from phasegate_jax.envs.capture import CaptureEnv, Trial
 from phasegate_jax.envs.config import TrainingTaskConfig
-from phasegate_jax.envs.features import action_blocks, joined
+from phasegate_jax.envs.features import action_blocks, joined, reaching_hint
 from phasegate_jax.envs.interface import Symmetry, TimeStep
 from phasegate_jax.envs.limits import training_limits
 from phasegate_jax.envs.mirrors import Block, mirrors_of
@@ -72,6 +72,9 @@ class TrainingEnv:
         episode = state.episode._replace(trial=self.task.advance(state.episode.trial, action))
         episode, step = self._settle(episode, jax.random.uniform(draw_key, (self._draws,)))
         return TrainingState(episode, key), step
+
+    def hint(self, features: Float[Array, " features"]) -> Action:
+        return reaching_hint(self._layout[2].features, features)
 
     @property
     def least_noise(self) -> Float[np.ndarray, " action"]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from phasegate_jax.physics.interface import PadVariation, Shape, Target, Vector
+from phasegate_jax.physics.interface import PadVariation, Scalar, Shape, Target, Vector
 from phasegate_jax.physics.kinematics import Pose
 from phasegate_jax.physics.servicer import Geom
 from phasegate_jax.physics.shapes import surface
@@ -67,6 +67,14 @@ def pad_contact(
     return sum(forces[1:], forces[0]), jnp.stack(stretches)
 
 
+def _felt_mass(target: Target) -> Scalar:
+    """A body whose mass is near an axis yields to a pad as a lighter, uniform one would."""
+    if target.axes is None:
+        return target.mass
+    lever = norm(target.half_size) + norm(target.com)
+    return jnp.minimum(target.mass, 5 * target.inertia.min() / lever**2)
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _sphere_contact(
     shape: Shape,
@@ -81,7 +89,7 @@ def _sphere_contact(
     point = centre - radius * normal
     motion = velocity_at(velocity, point)
     separation = motion @ normal
-    scale = jnp.minimum(target.mass * (1 / (_STABLE_MASS_RATE * timestep)), 1)
+    scale = jnp.minimum(_felt_mass(target) * (1 / (_STABLE_MASS_RATE * timestep)), 1)
 
     pressure = _STIFFNESS * (radius - distance) - _DAMPING * separation
     pressure = jnp.where(distance < radius, jnp.maximum(pressure, 0), 0)
