@@ -10,9 +10,13 @@ os.environ["PJRT_NPROC"] = "3"  # a spare thread, for the reason given in runtim
 
 
 @pytest.fixture(scope="session")
-def command(tmp_path_factory):
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="session")
+def command(home):
     """Runs `python -m phasegate_jax.NAME ...` as a user would, with a compile cache of its own."""
-    home = tmp_path_factory.mktemp("home")
     base = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(home / "cache")}
 
     def start(name, *args, devices=2, wait=True):

@@ -2,10 +2,14 @@
 
 import csv
 import json
+import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,17 +82,22 @@ def test_training_leaves_logs_policy_and_evaluation(finished):
     assert load_policy(out).recipe.ppo.actor_widths == (16,)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_resumed_equals_uninterrupted(command, tiny, finished, tmp_path, number):
-    status, output = interrupted(command, tiny, tmp_path, number)
-    if number == signal.SIGTERM:
-        assert status == 0
-        assert "--resume" in output
-        newest = max((tmp_path / "checkpoints").iterdir(), key=lambda path: int(path.name))
-        shutil.rmtree(newest / "default")  # a damaged checkpoint gives way to the one before
+def test_random_kills_lose_nothing(finished, home):
+    script = Path(__file__).parents[1] / "experiments" / "kills.py"
+    cache = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(home / "cache")}
+    output = subprocess.check_output([sys.executable, script, "--kills", "2"], env=cache, text=True)
+    assert "2 kills, and the same weights" in output
+
+
+def test_resumed_equals_uninterrupted(command, tiny, finished, tmp_path):
+    status, output = interrupted(command, tiny, tmp_path, signal.SIGTERM)
+    assert status == 0
+    assert "--resume" in output
+    newest = max((tmp_path / "checkpoints").iterdir(), key=lambda path: int(path.name))
+    shutil.rmtree(newest / "default")  # a damaged checkpoint gives way to the one before
     result = command("train", "--out", tmp_path, "--resume", "--trials", 0)
     assert result.returncode == 0, result.stderr
-    assert ("does not open" in result.stderr) == (number == signal.SIGTERM)
+    assert "does not open" in result.stderr
     np.testing.assert_array_equal(weights(tmp_path), weights(finished[0]))
     assert rows(tmp_path) == rows(finished[0])
 
@@ -182,6 +191,8 @@ def test_earlier_results_are_never_overwritten(command, finished):
         (("train", "--resume"), "--out"),
         (("evaluate", "--policy", "nowhere"), "nowhere"),
         (("evaluate", "--trials", "0"), "trials"),
+        (("play", "--video", "a.avi"), ".mp4"),
+        (("export", "--out", "."), "folder"),
         (("evaluate", "--seed", "-1"), "seed"),
     ],
 )

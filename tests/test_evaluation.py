@@ -136,3 +136,11 @@ def test_policy_file_round_trips_and_damage_is_named(policy, tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match="damaged"):
             load_policy(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "scenario", "least"), [("robust", "wide", 46), ("classical", "nominal", 43)]
+)
+def test_the_other_pilots_capture_on_the_referee(name, scenario, least):
+    flown = evaluate_policy(load_policy(name), load_scenario(scenario), "mujoco", 48, SEED)
+    assert flown.summary["successes"] >= least

@@ -1,12 +1,14 @@
 """Derivatives through the engines. experiments/gradients.py checks whole rollouts."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from worlds import GRASP, JAX_ENGINES, TIMESTEP, coordinates, make_target, squeeze
 
-from phasegate_jax import InputError
+from phasegate_jax import InputError, identify_target, load_policy, load_scenario, trial_key
 from phasegate_jax.physics.engines import make_engine
 from phasegate_jax.physics.interface import PhysicsState
 from phasegate_jax.physics.scene import default_scene
@@ -52,3 +54,21 @@ def test_the_referee_refuses_with_the_alternatives():
     state, target, control = gripping(engine)
     with pytest.raises(InputError, match="freeflyer or mjx"):
         jax.grad(lambda x: engine.step(state, target, x)[0].qvel.sum())(control)
+
+
+def test_identification_is_near_the_truth_and_unsure_before_contact():
+    policy = load_policy()
+    env = policy.environment(load_scenario("com-offset"), "mujoco")
+
+    def step(state, _):
+        after = env.step(state, policy(state.features))
+        return after, (state.observation, after.trial.world.control)
+
+    end, (seen, controls) = jax.lax.scan(step, env.reset(trial_key(0, 0)), length=200)
+    identify, target = jax.jit(functools.partial(identify_target, env)), end.trial.world.target
+    found, std = identify(seen, controls[:-1])
+    assert abs(found.mass - target.mass) < 3 * std.mass < 0.5 * target.mass
+    np.testing.assert_allclose(found.com, target.com, atol=0.02)
+    np.testing.assert_allclose(found.inertia, np.diag(target.inertia), atol=0.1 * target.inertia[0])
+    found, std = identify(seen[:15], controls[:14])
+    assert std.mass > found.mass

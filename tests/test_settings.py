@@ -61,6 +61,8 @@ def test_windows_file_with_integers_under_an_accented_path_reads_the_same(tmp_pa
         ("[target]\ncom_offset_m = [0.3, 0, 0]", "outside the target"),
         ("[target]\nmax_spin_rad_s = 20", "max_spin_deg_s"),
         ("[target]\nmax_spin_rad_s = 1\nmax_spin_deg_s = 1", "not both"),
+        ("", "empty"),
+        ("[target]\nmass_kg = 1e6", "target.mass_kg must be between"),
         ("horizon_s = 1e9", "horizon_s"),
         ("[target]\nfriction = 0,7", "not valid TOML.*line 2"),
         (CLEAN.encode("utf-16"), "UTF-8"),

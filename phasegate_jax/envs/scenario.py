@@ -86,6 +86,8 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
     if not path.exists():
         names = ", ".join(NAMED_SCENARIOS)
         raise InputError(f"the scenario '{path}' is neither a file nor one of: {names}")
+    if path.is_file() and not path.read_bytes().strip():
+        raise InputError(f"{path} is empty; state what differs from nominal")
     values = {"name": path.stem} | with_files_read(read_toml(path), path)
     return within_limits(parse(Scenario, values, path), path)
 
