@@ -109,13 +109,15 @@ def main(
     steps: int = 12_000_000,
     seeds: int = 3,
     trials: int = 200,
+    hint_until: float = Recipe().ppo.hint_until,
     only: tuple[str, ...] = tuple(VARIANTS),
 ) -> None:
     """Train in `runs`, and write results, table.md and curves.png in `out`."""
     runtime.configure(may_use_mjx=False)
     for seed, name in itertools.product(range(FIRST_SEED, FIRST_SEED + seeds), only):
         if not (path := out / f"{name}-{seed}.json").exists():
-            recipe = parse(Recipe, {"seed": seed, "steps": steps} | VARIANTS[name][0], name)
+            shared = {"seed": seed, "steps": steps, "ppo": {"hint_until": hint_until}}
+            recipe = parse(Recipe, shared | VARIANTS[name][0], name)
             write_whole(
                 path, json.dumps(measure(recipe, runs / path.stem, trials)).encode() + b"\n"
             )

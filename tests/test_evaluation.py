@@ -144,3 +144,8 @@ def test_policy_file_round_trips_and_damage_is_named(policy, tmp_path):
 def test_the_other_pilots_capture_on_the_referee(name, scenario, least):
     flown = evaluate_policy(load_policy(name), load_scenario(scenario), "mujoco", 48, SEED)
     assert flown.summary["successes"] >= least
+
+
+def test_a_policy_refuses_another_servicer(policy):
+    with pytest.raises(InputError, match="another servicer"):
+        policy.act(load_policy("robust").environment(), None)

@@ -9,6 +9,7 @@ from phasegate_jax.envs.actions import Action
 from phasegate_jax.envs.capture import CaptureEnv, CaptureState
 from phasegate_jax.envs.config import EngineName
 from phasegate_jax.envs.scenario import Scenario
+from phasegate_jax.errors import InputError
 from phasegate_jax.recipe import Recipe
 
 
@@ -25,6 +26,10 @@ class Pilot(abc.ABC):
         """(controller, percept) → action. A pytree, so one program serves all laws of a shape."""
 
     def act(self, env: CaptureEnv, state: CaptureState) -> Action:
+        if (env.mjcf, env.controller) != (self.mjcf, self.recipe.controller):
+            raise InputError(
+                "this policy has another servicer or controller: use its environment()"
+            )
         return self.law(env.flight, state.percept)
 
     def environment(

@@ -134,7 +134,7 @@ class TargetScenario:
             raise ValueError(f"give {given[0]} or {given[1]}, not both")
         if self.spin[1] > _FASTEST_SPIN_RAD_S:
             raise ValueError(
-                f"a spin of {self.spin[1]:g} rad/s is over the limit of {_FASTEST_SPIN_RAD_S:g} "
+                f"{given[0]} is {self.spin[1]:g} rad/s, over the limit of {_FASTEST_SPIN_RAD_S:g} "
                 f"rad/s; for degrees, use {given[0].replace('rad', 'deg')}"
             )
         if self.spin_axis is not None and not (self.spin_is_norm and any(self.spin_axis)):

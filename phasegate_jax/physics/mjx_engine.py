@@ -74,26 +74,26 @@ class Mjx:
         control: Float[Array, " nu"],
         pads: PadVariation | None,
     ) -> tuple[PhysicsState, Contacts]:
-        model, ctrl = self.model_with(target), control[self._control_order]
-        for geoms, pad in zip(self._pad_geoms, self._pads, strict=True) if pads else ():
-            centres = pad_spheres(pad)[0]
-            moved = (varied(centres, pads) - centres) @ quaternion_matrix(
-                model.geom_quat[geoms[0]]
-            ).T
-            model = model.replace(geom_pos=model.geom_pos.at[geoms].add(moved))
-
         def substep(state: PhysicsState, _: None) -> tuple[PhysicsState, Float[Array, "2 3"]]:
             data = self._blank.replace(
                 qpos=state.qpos, qvel=state.qvel, act=state.wrench, qacc_warmstart=state.memory
             )
-            data = advance(model, data.replace(ctrl=ctrl))
+            data = advance(model, data.replace(ctrl=control[self._control_order]))
             after = PhysicsState(data.qpos, data.qvel, data.act, data.qacc_warmstart)
             return after, self._pad_forces(data)
 
         with jax.default_matmul_precision("highest"):  # TF32 is too coarse for physics
+            model = self._with_pads(self.model_with(target), pads)
             state, forces = jax.lax.scan(substep, state, length=self._substeps)
             gaps = self._clearance(state, target, pads)
         return state, Contacts(forces[-1], norm(forces).max(axis=0), norm(forces).min(axis=0), gaps)
+
+    def _with_pads(self, model: mjx.Model, pads: PadVariation | None) -> mjx.Model:
+        for geoms, pad in zip(self._pad_geoms, self._pads, strict=True) if pads else ():
+            centres, rotation = pad_spheres(pad)[0], quaternion_matrix(model.geom_quat[geoms[0]])
+            moved = (varied(centres, pads) - centres) @ rotation.T
+            model = model.replace(geom_pos=model.geom_pos.at[geoms].add(moved))
+        return model
 
     def model_with(self, target: Target) -> mjx.Model:
         """The model for one target, with the solver weights that MuJoCo derives from its mass."""
