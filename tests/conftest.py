@@ -7,6 +7,8 @@ import pytest
 
 jax.config.update("jax_num_cpu_devices", 2)
 os.environ["PJRT_NPROC"] = "3"  # a spare thread, for the reason given in runtime.configure
+# Compiling takes most of the tests' time, and this halves it. test_fusion.py uses the full level.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 
 
 @pytest.fixture(scope="session")

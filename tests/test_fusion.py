@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from phasegate_jax.fusion import fuse, fused_loop, in_blocks
 
 RNG = np.random.default_rng(0)
+jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 3})
 
 
 def mixed(matrix, vector, count):
@@ -16,7 +19,7 @@ def mixed(matrix, vector, count):
         "any": jnp.any(vector > 0.5) & (count > 2),
         "count": count + 1,
         "same": vector,
-        "constant": jnp.zeros(2),
+        "constant": jnp.sqrt(jnp.ones(2) / 3),
         "batched": jnp.einsum("ij,ik->ijk", matrix, matrix).max(axis=1),
     }
 
@@ -39,7 +42,7 @@ def test_fused_function_equals_plain_one(batch, double):
         args, fast, plain = jax.tree.map(jnp.asarray, args), fuse(mixed), mixed
         for _ in batch:
             fast, plain = jax.vmap(fast), jax.vmap(plain)
-        assert_same(jax.jit(fast)(*args), jax.jit(plain)(*args), 1e-12 if double else 1e-5)
+        assert_same(jit(fast)(*args), jit(plain)(*args), 1e-12 if double else 1e-5)
 
 
 def test_arguments_may_be_shared_or_batched_on_any_axis():
@@ -61,7 +64,7 @@ def test_a_graph_too_wide_and_long_for_one_kernel():
         return x, x @ weights[0]
 
     x = jnp.asarray(RNG.normal(size=(20, 8)))
-    assert_same(jax.jit(jax.vmap(fuse(wide)))(x), jax.vmap(wide)(x))
+    assert_same(jit(jax.vmap(fuse(wide)))(x), jax.vmap(wide)(x))
 
 
 def test_sine_and_cosine_match_libm():
@@ -99,5 +102,5 @@ def test_derivatives_of_fused_code_equal_those_of_the_plain_code():
 
     args = jax.tree.map(jnp.asarray, (RNG.normal(size=(20, 3, 3)), RNG.normal(size=(20, 3))))
     fast, plain = total(in_blocks(fuse(mixed), 16)), total(mixed)
-    assert_same(*(jax.jit(jax.grad(f, (0, 1)))(*args) for f in (fast, plain)), 1e-4)
+    assert_same(*(jit(jax.grad(f, (0, 1)))(*args) for f in (fast, plain)), 1e-4)
     assert_same(*(jax.jvp(f, args, args) for f in (fast, plain)), 1e-4)

@@ -46,7 +46,9 @@ def test_reverse_mode_matches_central_differences_in_a_grip(name):
                 ][0]
                 for x in (step, -step)
             )
-            assert np.vdot(gradient, step) == pytest.approx((up - down) / 2, rel=1e-4, abs=1e-15)
+            assert np.vdot(gradient, step) == pytest.approx(
+                float(up - down) / 2, rel=1e-4, abs=1e-15
+            )
 
 
 def test_the_referee_refuses_with_the_alternatives():

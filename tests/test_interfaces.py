@@ -52,7 +52,7 @@ def test_exported_file_captures_without_jax(command, tmp_path):
 
 def test_a_sweep_is_drawn_and_its_trials_replay(command, tmp_path):
     flags = ("--scenario", EXAMPLES / "my_target.toml", "--engine", "mujoco", "--trials", 8)
-    sweep = ("--sweep", "spin_deg_s=5,170", "mass_kg=20,60")
+    sweep = ("--sweep", "beyond_standoff_m=0.3,20", "mass_kg=20,60")
     result = command("evaluate", "--policy", "robust", *flags, *sweep, "--out", tmp_path)
     assert result.returncode == 0, result.stderr
     cells = json.loads((tmp_path / "summary.json").read_text())["sweep"]["cells"]

@@ -37,7 +37,7 @@ def test_the_task_takes_its_sizes_and_mirrors_from_the_servicer():
         ("servicer.xml", "0 0  0 0.5", "0 0 0.5", "12 angles"),
         ("servicer.xml", "0 0.5 -2.1 -0.75 0 0  ", "0 30 -120 -45 0 0 ", "radians"),
         ("servicer.xml", 'dyntype="filterexact"', "", "filterexact"),
-        ("arm.xml", '<position joint="elbow"/>', "", "left_elbow"),
+        ("arm.xml", '<position name="elbow" joint="elbow"/>', "", "left_elbow"),
         ("arm.xml", 'armature="0.2"', 'frictionloss="1"', "frictionloss"),
         ("arm.xml", 'type="cylinder"', 'type="capsule"', "cylinder"),
     ],

@@ -48,11 +48,11 @@
   </contact>
 
   <actuator>
-    <position joint="turret"/>
-    <position joint="shoulder"/>
-    <position joint="elbow"/>
-    <position joint="pitch" class="wrist"/>
-    <position joint="yaw" class="wrist"/>
-    <position joint="roll" class="wrist"/>
+    <position name="turret" joint="turret"/>
+    <position name="shoulder" joint="shoulder"/>
+    <position name="elbow" joint="elbow"/>
+    <position name="pitch" joint="pitch" class="wrist"/>
+    <position name="yaw" joint="yaw" class="wrist"/>
+    <position name="roll" joint="roll" class="wrist"/>
   </actuator>
 </mujoco>

@@ -37,11 +37,10 @@ class Graph:
     def __call__(self, *args: jax.Array) -> list[jax.Array]:
         """Runs the program elementwise on scalars, or on arrays of one shape."""
         values = dict(zip(self.inputs, args, strict=True))
-        shape = args[0].shape if args else ()
         for node in self.nodes:
             assert node.primitive is not None
             operands = [
-                values[arg] if isinstance(arg, Node) else np.full(shape, arg, dtype)
+                values[arg] if isinstance(arg, Node) else np.full(args[0].shape, arg, dtype)
                 for arg, dtype in zip(node.args, node.arg_dtypes, strict=True)
             ]
             values[node] = node.primitive.bind(*operands, **dict(node.params))
@@ -112,6 +111,9 @@ class Builder:
     ) -> Value:
         if (folded := _fold(primitive, arg_dtypes, dtype, args)) is not None:
             return folded
+        if not any(isinstance(arg, Node) for arg in args):  # every node must depend on an input
+            with jax.ensure_compile_time_eval():
+                return primitive.bind(*map(np.array, args, arg_dtypes), **dict(params)).item()
         commutes = primitive in (lax.add_p, lax.mul_p)
         key = (primitive, params, frozenset(args) if commutes else args, dtype)
         if key not in self._nodes:

@@ -29,11 +29,9 @@ def run(routine: Routine, args: Sequence[Any]) -> list[Any]:
     """Elementwise, on arguments of one shape."""
     graph, shape = routine.graph, jnp.shape(args[0])
     values = dict(zip(routine.inputs, args, strict=True))
-    if graph.inputs:
+    if graph.nodes:
         results = kernel_p.bind(*(values[node] for node in graph.inputs), graph=graph)
-    else:
-        results = [jnp.broadcast_to(x, shape) for x in graph()]
-    values.update(zip(graph.outputs, results, strict=True))
+        values.update(zip(graph.outputs, results, strict=True))
     return [
         values[value] if isinstance(value, Node) else np.broadcast_to(dtype.type(value), shape)
         for value, dtype in routine.outputs
