@@ -4,14 +4,14 @@ from brax.training.agents.ars import train
 
 import phasegate_jax as pg
 
-env = pg.BraxEnv(pg.Scenario(horizon_s=5), observation="features")
+env = pg.BraxEnv(pg.Scenario(horizon_s=2), observation="features")
 _, _, metrics = train.train(
     env,
-    num_timesteps=50_000,
+    num_timesteps=2_000,
     episode_length=env.horizon,
-    number_of_directions=24,
-    top_directions=8,
-    num_eval_envs=48,
+    number_of_directions=8,
+    top_directions=4,
+    num_eval_envs=16,
     max_devices_per_host=1,
     normalize_observations=True,
 )

@@ -5,7 +5,12 @@ import numpy as np
 from skrl.envs.wrappers.jax import wrap_env
 from skrl.utils.runner.jax import Runner
 
-envs = gymnasium.make_vec("phasegate_jax.gym:Capture-v0", num_envs=16, observation="features")
+import phasegate_jax as pg
+
+short = pg.Scenario(horizon_s=5)
+envs = gymnasium.make_vec(
+    "phasegate_jax.gym:Capture-v0", 16, scenario=short, observation="features"
+)
 network = [{"name": "net", "input": "OBSERVATIONS", "layers": [64, 64], "activations": "relu"}]
 settings = {
     "seed": 0,
@@ -20,7 +25,7 @@ settings = {
         "rollouts": 32,
         "experiment": {"write_interval": 0, "checkpoint_interval": 0},
     },
-    "trainer": {"class": "SequentialTrainer", "timesteps": 320, "headless": True},
+    "trainer": {"class": "SequentialTrainer", "timesteps": 64, "headless": True},
 }
 envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
 Runner(wrap_env(envs, "gymnasium"), settings).run()

@@ -64,7 +64,7 @@ def test_a_graph_too_wide_and_long_for_one_kernel():
         return x, x @ weights[0]
 
     x = jnp.asarray(RNG.normal(size=(20, 8)))
-    assert_same(jit(jax.vmap(fuse(wide)))(x), jax.vmap(wide)(x))
+    assert_same(jax.jit(jax.vmap(fuse(wide)))(x), jax.vmap(wide)(x))
 
 
 def test_sine_and_cosine_match_libm():

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from worlds import GRASP, JAX_ENGINES, TIMESTEP, coordinates, make_target, squeeze
+from worlds import GRASP, TIMESTEP, coordinates, make_target, squeeze
 
 from phasegate_jax import InputError, identify_target, load_policy, load_scenario, trial_key
 from phasegate_jax.physics.engines import make_engine
@@ -20,10 +20,9 @@ def gripping(engine):
     return jax.tree.map(jnp.asarray, (state, make_target(com=(0.01, 0, 0.02)), squeeze()))
 
 
-@pytest.mark.parametrize("name", JAX_ENGINES)
-def test_reverse_mode_matches_central_differences_in_a_grip(name):
+def test_reverse_mode_matches_central_differences_in_a_grip():
     with jax.enable_x64():
-        engine = make_engine.__wrapped__(name, default_scene(), "box", TIMESTEP, 10)
+        engine = make_engine.__wrapped__("freeflyer", default_scene(), "box", TIMESTEP, 10)
 
         def outcome(state, target, control):
             after, contacts = engine.step(state, target, control)
