@@ -25,7 +25,12 @@ settings = {
         "rollouts": 32,
         "experiment": {"write_interval": 0, "checkpoint_interval": 0},
     },
-    "trainer": {"class": "SequentialTrainer", "timesteps": 64, "headless": True},
+    "trainer": {
+        "class": "SequentialTrainer",
+        "timesteps": 64,
+        "headless": True,
+        "close_environment_at_exit": False,
+    },
 }
 envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
 Runner(wrap_env(envs, "gymnasium"), settings).run()

@@ -20,11 +20,16 @@ _MOST_POINTS = 20_000
 _MOST_LABELLED = 12  # cells along one axis of a sweep
 
 
+def _spin_edges(results: Results, bins: int) -> np.ndarray:
+    """From zero, as a scenario may give every trial the same spin."""
+    return np.linspace(0, max(float(results.initial_spin.max()), 0.01), bins + 1)
+
+
 def stabilisation(results: Results, horizon: float) -> Figure:
     """Time to stabilisation against initial spin, with the failures at the horizon."""
     figure = Figure(figsize=(8, 4.6), layout="constrained")
     top, main = figure.subplots(2, 1, sharex=True, height_ratios=(1, 4))
-    top.hist(results.initial_spin, bins=30, color=_GREY)
+    top.hist(results.initial_spin, bins=_spin_edges(results, 30), color=_GREY)
     top.set_ylabel("Trials")
     good, bad = (np.flatnonzero(x)[:_MOST_POINTS] for x in (results.success, ~results.success))
     main.plot(
@@ -50,7 +55,7 @@ def envelope(results: Results, trained_on: Scenario, bins: int = 10) -> Figure:
     """Success against initial spin, with 95% Wilson intervals and the training range shaded."""
     figure = Figure(figsize=(8, 3.6), layout="constrained")
     axes = figure.subplots()
-    trials, edges = np.histogram(results.initial_spin, bins)
+    trials, edges = np.histogram(results.initial_spin, _spin_edges(results, bins))
     successes, _ = np.histogram(results.initial_spin[results.success], edges)
     filled = trials > 0
     rates = 100 * successes[filled] / trials[filled]
