@@ -39,13 +39,13 @@ def test_shipped_policy_holds_its_figures_on_the_referee(refereed):
 @pytest.mark.parametrize("engine", ["freeflyer", "mjx"])
 def test_jax_engines_agree_with_the_referee(policy, refereed, engine):
     ours, theirs = (
-        evaluate_policy(policy, engine=engine, trials=16, seed=SEED).pooled,
+        evaluate_policy(policy, engine=engine, trials=32, seed=SEED).pooled,
         refereed.pooled,
     )
-    np.testing.assert_allclose(ours.initial_spin, theirs.initial_spin[:16], rtol=1e-5)
-    assert ours.success.sum() >= 15
+    np.testing.assert_allclose(ours.initial_spin, theirs.initial_spin[:32], rtol=1e-5)
+    assert ours.success.sum() >= 31
     # First touches differ between the contact models. Unrelated trials differ by about 1.2 s.
-    assert np.nanmedian(np.abs(ours.time_to_stabilize - theirs.time_to_stabilize[:16])) < 0.6
+    assert np.nanmedian(np.abs(ours.time_to_stabilize - theirs.time_to_stabilize[:32])) < 0.6
 
 
 def test_a_policy_stored_in_format_1_still_flies():

@@ -56,7 +56,7 @@ def test_arguments_may_be_shared_or_batched_on_any_axis():
 
 
 def test_a_graph_too_wide_and_long_for_one_kernel():
-    weights = RNG.normal(size=(1, 8, 300)).astype(np.float32) / 6
+    weights = RNG.normal(size=(3, 8, 300)).astype(np.float32) / 6
 
     def wide(x):
         for weight in weights:
