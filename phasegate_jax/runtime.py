@@ -1,5 +1,6 @@
 """How the commands set JAX up: every core, a compile cache, and the CPU's widest vectors."""
 
+import gc
 import os
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ def usable_cores() -> int:
 
 def configure(may_use_mjx: bool = True) -> None:
     """Call before JAX first computes. JAX's own environment variables take precedence."""
+    gc.set_threshold(100_000)  # tracing makes millions of objects, and hardly any garbage
     if jax.config.values["jax_num_cpu_devices"] < 0:
         # One device per core: XLA's own threading gains nothing on kernels this small.
         jax.config.update("jax_num_cpu_devices", usable_cores())

@@ -19,6 +19,7 @@ from jax.interpreters import ad, batching, mlir
 
 from phasegate_jax.fusion.derivatives import pushforward, transposed
 from phasegate_jax.fusion.graph import Graph, Node, Routine
+from phasegate_jax.fusion.packing import lanes_first
 from phasegate_jax.fusion.partition import partition
 
 kernel_p = Primitive("phasegate_kernel")
@@ -60,7 +61,10 @@ def _as_reduction(piece: Graph, args: Sequence[jax.Array]) -> list[jax.Array]:
     def body(_: Any, element: tuple) -> tuple:
         return padded(writes, piece(*(element[slot] for slot in reads)), zeros)
 
-    operands = tuple(jnp.broadcast_to(x, args[0].shape) for x in padded(reads, args, zeros))
+    # An unread slot takes any argument of its type, which saves making an array of zeros.
+    spare = {x.dtype: x for x in args}
+    filler = [spare.get(zero.dtype, zero) for zero in zeros]
+    operands = tuple(jnp.broadcast_to(x, args[0].shape) for x in padded(reads, args, filler))
     results = lax.reduce_window(operands, zeros, body, window_dimensions=(1,))
     return [results[slot] for slot in writes]
 
@@ -78,12 +82,7 @@ def _output_types(*avals: Any, graph: Graph) -> list[Any]:
 
 
 def _batch(args: Sequence[jax.Array], axes: Sequence[Any], *, graph: Graph) -> tuple[Any, Any]:
-    size = next(x.shape[axis] for x, axis in zip(args, axes, strict=True) if axis is not None)
-    lanes = [
-        jnp.broadcast_to(x, (size, *x.shape)) if axis is None else jnp.moveaxis(x, axis, 0)
-        for x, axis in zip(args, axes, strict=True)
-    ]
-    return kernel_p.bind(*lanes, graph=graph), [0] * len(graph.outputs)
+    return kernel_p.bind(*lanes_first(args, axes), graph=graph), [0] * len(graph.outputs)
 
 
 def _jvp(args: Sequence[Any], tangents: Sequence[Any], *, graph: Graph) -> tuple[Any, Any]:

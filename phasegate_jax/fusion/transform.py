@@ -10,6 +10,7 @@ import numpy as np
 
 from phasegate_jax.fusion.graph import Builder, Routine
 from phasegate_jax.fusion.kernel import run
+from phasegate_jax.fusion.packing import pack, unpack
 from phasegate_jax.fusion.scalarize import scalarize
 
 Params = ParamSpec("Params")
@@ -55,14 +56,17 @@ def _unroller(function: Callable[..., Any]) -> Callable[..., Unrolled]:
 
 def _to_scalars(tree: Any) -> list[jax.Array]:
     leaves = (jnp.asarray(leaf, jnp.result_type(leaf)) for leaf in jax.tree.leaves(tree))
-    return [x for leaf in leaves for x in (jnp.unstack(leaf.ravel()) if leaf.ndim else [leaf])]
+    return [x for leaf in leaves for x in (unpack(leaf.ravel()) if leaf.ndim else [leaf])]
 
 
 def _from_scalars(scalars: list[jax.Array], types: Any) -> Any:
     remaining = iter(scalars)
-    return jax.tree.map(
-        lambda x: jnp.stack([next(remaining) for _ in range(x.size)]).reshape(x.shape), types
-    )
+
+    def leaf(like: Any) -> jax.Array:
+        own = [jnp.asarray(next(remaining)) for _ in range(like.size)]
+        return pack(own).reshape(like.shape) if like.ndim else own[0]
+
+    return jax.tree.map(leaf, types)
 
 
 def fuse(function: Callable[Params, Result]) -> Callable[Params, Result]:
