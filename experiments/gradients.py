@@ -12,9 +12,10 @@ from phasegate_jax import ScoredEnv, load_policy, runtime, trial_key
 from phasegate_jax.agents.layers import forward
 from phasegate_jax.analysis.tables import aligned
 from phasegate_jax.cli import run_command
+from phasegate_jax.envs.starts import draw_layout
 
-STEP = 1e-6
-STEPS_PER_ROLLOUT = 5
+STEPS = 10.0 ** -np.arange(3, 9.5, 0.5)
+ROLLOUT = 5  # control steps
 
 
 def inputs_of(policy: Any, state: Any) -> dict[str, Any]:
@@ -41,6 +42,17 @@ def flown(env: ScoredEnv, steps: int, inputs: dict[str, Any], state: Any) -> tup
     return scores.reward.sum(), end
 
 
+def central_difference(run: Callable, inputs: Any, direction: Any, state: Any) -> float:
+    """Long steps cross a kink of the contact, and short ones drown in rounding. This takes the
+    step that agrees best with the next shorter one."""
+
+    def moved(step: float) -> float:
+        return run(jax.tree.map(lambda x, d: x + step * d, inputs, direction), state)[0]
+
+    slopes = np.array([(moved(step) - moved(-step)) / (2 * step) for step in STEPS])
+    return slopes[np.argmin(abs(np.diff(slopes)))]
+
+
 def errors(run: Callable, grad: Callable, jvp: Callable, inputs: Any, state: Any) -> list[tuple]:
     """Along a random direction of each input, relative to the central difference."""
     random, gradient, rows = np.random.default_rng(0), grad(inputs, state), []
@@ -49,11 +61,7 @@ def errors(run: Callable, grad: Callable, jvp: Callable, inputs: Any, state: Any
         direction[name] = jax.tree.map(
             lambda x: random.normal(size=x.shape) * (np.abs(x) + 0.01), inputs[name]
         )
-        up, down = (
-            run(jax.tree.map(lambda x, d, s=s: x + s * d, inputs, direction), state)[0]
-            for s in (STEP, -STEP)
-        )
-        slope = (up - down) / (2 * STEP)
+        slope = central_difference(run, inputs, direction, state)
         reverse = sum(jax.tree.leaves(jax.tree.map(jnp.vdot, gradient, direction)))
         misses = (
             abs(x - slope) / max(abs(slope), 1e-4) for x in (jvp(inputs, direction, state), reverse)
@@ -65,7 +73,7 @@ def errors(run: Callable, grad: Callable, jvp: Callable, inputs: Any, state: Any
 def against_differences(engine: Any) -> None:
     policy = load_policy()
     env = ScoredEnv(policy.environment(engine=engine))
-    run = functools.partial(flown, env, STEPS_PER_ROLLOUT)
+    run = functools.partial(flown, env, ROLLOUT)
     programs = (
         run,
         jax.grad(lambda *args: run(*args)[0]),
@@ -83,23 +91,35 @@ def against_differences(engine: Any) -> None:
     print(aligned(rows))
 
 
-def finiteness(engine: Any, rollouts: int) -> None:
-    """From rest behind a closed gate, through first touch. Every fourth target is at rest too."""
+def finiteness(engine: Any, rollouts: int, steps: int) -> None:
+    """Half start at rest behind the closed gate, and half just before the first touch."""
     policy = load_policy()
-    env = ScoredEnv(policy.environment(engine=engine))
-    still = np.full(env.task.start_draws, np.nan)
-    still[3:11] = 0.5
+    lead, env = policy.environment(), ScoredEnv(policy.environment(engine=engine))
+    layout, still = draw_layout(lead.scenario), np.full(lead.start_draws, np.nan)
+    still[[*layout["spin"], *layout["drift"]]] = 0.5
 
-    def check(trial: jax.Array) -> tuple[jax.Array, jax.Array]:
-        pins = jnp.where(trial % 4 == 0, still, np.nan)
-        state = env.task.observed(*env.task.unobserved(trial_key(0, trial), pins))
-        gradient, end = jax.grad(functools.partial(flown, env, 70), has_aux=True)(
+    def start_of(trial: jax.Array) -> Any:
+        def step(carry: Any, _: None) -> tuple[Any, Any]:
+            state = lead.observed(*carry)
+            return (lead.advance(state.trial, policy(state.features)), state.key), state
+
+        pins = jnp.where(trial % 4 < 2, still, np.nan)  # a target at rest
+        states = jax.lax.scan(step, lead.unobserved(trial_key(0, trial), pins), length=100)[1]
+        touch = jnp.argmax(states.trial.world.contacts.peak.max(axis=1) > 0)
+        return jax.tree.map(lambda x: x[jnp.where(trial % 2, touch - 1, 0)], states)
+
+    def check(state: Any) -> tuple[jax.Array, jax.Array]:
+        world = state.trial.world
+        physics = world.physics._replace(memory=jnp.zeros(env.task.engine.memory_size))
+        state = state._replace(trial=state.trial._replace(world=world._replace(physics=physics)))
+        gradient, end = jax.grad(functools.partial(flown, env, steps), has_aux=True)(
             inputs_of(policy, state), state
         )
         finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves(gradient)]).all()
-        return finite, end.trial.verdict.touching > 0
+        return finite, end.trial.world.contacts.peak.max() > 0
 
-    finite, touching = runtime.fast_jit(jax.vmap(check))(np.arange(rollouts))
+    starts = jax.jit(jax.vmap(start_of))(np.arange(rollouts))
+    finite, touching = jax.jit(lambda x: jax.lax.map(check, x, batch_size=50))(starts)
     print(f"{finite.sum()} of {rollouts} gradients are finite; {touching.sum()} end in contact")
 
 
@@ -107,11 +127,12 @@ def main(
     check: Literal["differences", "finiteness"],
     engine: Literal["freeflyer", "mjx"] = "freeflyer",
     rollouts: int = 1000,
+    steps: int = 70,
 ) -> None:
-    """`differences` runs in float64, and `finiteness` in float32."""
+    """`differences` runs in float64, and `finiteness` in float32 with `rollouts` of `steps` each."""
     runtime.configure()
     if check == "finiteness":
-        finiteness(engine, rollouts)
+        finiteness(engine, rollouts, steps)
         return
     with jax.enable_x64():
         against_differences(engine)

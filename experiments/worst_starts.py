@@ -1,33 +1,42 @@
-"""Confirmed failures per rollout: of the gradient search, and of random sampling."""
+"""Confirmed failures per rollout: of the gradient search, and of two kinds of random sampling."""
+
+import collections
+
+import numpy as np
 
 from phasegate_jax import evaluate_policy, find_worst_starts, load_policy, load_scenario, runtime
-from phasegate_jax.analysis.metrics import wilson_interval
+from phasegate_jax.analysis.metrics import failure_reasons
+from phasegate_jax.analysis.tables import aligned
+from phasegate_jax.analysis.worst_starts import EDGE
 from phasegate_jax.cli import run_command
 
 
 def main(
     policy: str = "robust",
     scenario: str = "wide",
-    searches: int = 112,
-    steps: int = 4,
-    seconds: float = 10,
-    random_trials: int = 2000,
-    seed: int = 0,
+    searches: int = 240,
+    random_trials: int = 1500,
+    seed: int = 2000,
 ) -> None:
-    """Both are judged by the referee."""
+    """All are judged by the referee. Random corners show what the gradient itself adds."""
     runtime.configure(may_use_mjx=False)
     flown, ranges = load_policy(policy), load_scenario(scenario)
-    found = find_worst_starts(flown, ranges, searches, steps, seconds=seconds, seed=seed)
-    print(f"search: {len(found.confirmed)} failures in {found.rollouts} rollouts")
-    print("reasons:", *sorted(found.reasons[found.confirmed]), sep="\n  ")
-    sampled = evaluate_policy(flown, ranges, "mujoco", random_trials, seed, progress=True)
-    failures = int((~sampled.pooled.success).sum())
-    print(f"random: {failures} failures in {random_trials} rollouts")
-    most = wilson_interval(failures, random_trials)[1]
-    rate = len(found.confirmed) / found.rollouts
-    if failures:
-        print(f"the search needs {rate * random_trials / failures:.1f}× fewer rollouts per failure")
-    print(f"and {rate / most:.1f}× fewer than at the upper 95% bound of the random rate")
+    found = find_worst_starts(flown, ranges, searches, seed=seed)
+    corners = np.random.default_rng(seed).choice([EDGE, 1 - EDGE], found.draws.shape)
+    methods = {"gradient search": (found.reasons, found.rollouts)}
+    for name, trials, pins in (
+        ("random corners", searches, corners),
+        ("random", random_trials, None),
+    ):
+        sampled = evaluate_policy(flown, ranges, "mujoco", trials, seed, pinned=pins)
+        methods[name] = (failure_reasons(sampled.pooled), trials)
+    rows = [("", "Referee trials", "Rollouts", "Failures", "Rollouts per failure", "Reasons")]
+    for name, (reasons, rollouts) in methods.items():
+        failures = collections.Counter(reason for reason in reasons.tolist() if reason)
+        cost = f"{rollouts / failures.total():.1f}" if failures else f"over {rollouts}"
+        listed = ", ".join(f"{count} {reason}" for reason, count in failures.most_common())
+        rows.append((name, *map(str, (len(reasons), rollouts, failures.total())), cost, listed))
+    print(aligned(rows))
 
 
 if __name__ == "__main__":

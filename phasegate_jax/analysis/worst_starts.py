@@ -19,6 +19,7 @@ from phasegate_jax.physics.interface import Scalar
 from phasegate_jax.physics.spatial import norm
 from phasegate_jax.runtime import fast_jit
 
+EDGE = 1e-4  # draws stay this far inside [0, 1], as the attitude has no slope at the ends
 _GAP_SCALES = np.array([0.02, 0.01, 0.02])  # m: of the three clearances
 _SPIN_WEIGHT = 10.0  # s/rad
 
@@ -40,25 +41,26 @@ def find_worst_starts(
     policy: Pilot,
     scenario: Scenario,
     searches: int = 48,
-    steps: int = 8,
-    step_size: float = 0.15,
-    seconds: float = 10,
+    steps: int = 1,
+    step_size: float = 1,
+    seconds: float = 30,
     seed: int = 0,
 ) -> WorstStarts:
-    """Each search climbs the risk of the first `seconds`, from a random start of its own."""
+    """Each search climbs the risk of the first `seconds`, from a random start of its own.
+
+    `step_size` is a share of each quantity's range. At 1, a step ends in a corner of the ranges.
+    """
     env = policy.environment(scenario)
-    risk = functools.partial(_risk, policy, env, round(seconds / env.dt))
-    climb = fast_jit(jax.vmap(jax.value_and_grad(risk)))
+    risk = functools.partial(_risk, policy, env, min(round(seconds / env.dt), env.horizon))
+    slopes = fast_jit(jax.vmap(jax.grad(risk)))
     keys = jax.vmap(trial_key, (None, 0))(seed, jnp.arange(searches))
     draws = np.random.default_rng(seed).random((searches, env.start_draws), np.float32)
-    worst, highest = draws, np.full(searches, -np.inf)
     for _ in range(steps):
-        risks, slopes = jax.device_get(climb(draws, keys))
-        worst, highest = np.where((risks > highest)[:, None], draws, worst), np.fmax(risks, highest)
         # Only the sign is used: through contact, a gradient's size means little.
-        draws = np.clip(draws + step_size * np.sign(np.nan_to_num(slopes)), 0, 1)
-    judged = evaluate_policy(policy, scenario, "mujoco", searches, seed, pinned=worst)
-    return WorstStarts(worst, failure_reasons(judged.pooled), searches * (steps + 1))
+        uphill = np.sign(np.nan_to_num(slopes(draws, keys)))
+        draws = np.clip(draws + step_size * uphill, EDGE, 1 - EDGE)
+    judged = evaluate_policy(policy, scenario, "mujoco", searches, seed, pinned=draws)
+    return WorstStarts(draws, failure_reasons(judged.pooled), searches * (steps + 1))
 
 
 def _risk(policy: Pilot, env: CaptureEnv, steps: int, draws: Draws, key: PRNGKeyArray) -> Scalar:

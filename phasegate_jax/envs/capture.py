@@ -1,6 +1,6 @@
 """The capture task: one trial on any engine, from observation to actuators and back."""
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, overload
 
 import chex
 import jax
@@ -51,7 +51,11 @@ class CaptureState(NamedTuple):
         return Percept(self.observation, self.trial.estimate, self.features)
 
 
-def default_engine(scenario: Scenario, training: bool = False) -> Any:
+@overload
+def default_engine(scenario: Scenario, training: Literal[True]) -> Literal["freeflyer", "mjx"]: ...
+@overload
+def default_engine(scenario: Scenario) -> EngineName: ...
+def default_engine(scenario: Scenario, training: bool = False) -> EngineName:
     """The fastest engine for this hardware that takes the scenario's target."""
     if jax.default_backend() != "cpu":
         return "mjx"
