@@ -11,7 +11,7 @@ import platform
 import resource
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,18 +22,18 @@ SCALING_SIZES = (1, 16, 256, 4096, 65_536)
 
 
 def isolated(
-    name: str, *args: Any, cores: int | None = None, cache: str | None = None
+    name: str, *args: Any, core: int | None = None, cache: str | None = None
 ) -> dict[str, Any]:
-    """Calls `module.function` of this folder in a new process, on `cores` cores if given."""
+    """Calls `module.function` of this folder in a new process, on one core if it is given."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        result = pool.submit(_call, name, args, cores, cache).result()
+        result = pool.submit(_call, name, args, core, cache).result()
     print(name, *(x for x in args if not isinstance(x, Path)), json.dumps(result), flush=True)
     return result
 
 
-def _call(name: str, args: tuple, cores: int | None, cache: str | None) -> dict[str, Any]:
-    if cores:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+def _call(name: str, args: tuple, core: int | None, cache: str | None) -> dict[str, Any]:
+    if core is not None:
+        os.sched_setaffinity(0, {core})
     import jax
 
     from phasegate_jax import runtime
@@ -70,7 +70,7 @@ def _training(cache: str, repeats: int) -> dict[str, Any]:
     warm = {name: isolated("training.ours", name, 0, cache=cache) for name in runs}
     runs["brax_ppo"] = isolated("brax_peer.ppo", repeats)
     if hasattr(os, "sched_setaffinity"):
-        runs["freeflyer_one_core"] = isolated("training.ours", "freeflyer", repeats, cores=1)
+        runs |= _by_core(cache, repeats)
     return {
         "train_steps_per_s": {name: run["steps_per_s"] for name, run in runs.items()},
         "compile_s": {name: runs[name]["compile_s"] for name in warm},
@@ -78,6 +78,19 @@ def _training(cache: str, repeats: int) -> dict[str, Any]:
         "training": runs,
         "floor": isolated("training.floor"),
     }
+
+
+def _by_core(cache: str, repeats: int) -> dict[str, Any]:
+    """One core alone, and a separate run on every core at once: the most that sharding can give."""
+    cores = sorted(os.sched_getaffinity(0))
+
+    def on(core: int) -> dict[str, Any]:
+        return isolated("training.ours", "freeflyer", repeats, core=core, cache=cache)
+
+    alone = on(cores[0])
+    with ThreadPoolExecutor(len(cores)) as pool:
+        together = sum(run["steps_per_s"] for run in pool.map(on, cores))
+    return {"freeflyer_one_core": alone, "freeflyer_run_per_core": {"steps_per_s": together}}
 
 
 def _scaling(states: Path, repeats: int, plot: Path) -> dict[str, Any]:

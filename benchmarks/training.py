@@ -64,7 +64,28 @@ def floor() -> dict[str, Any]:
         "network_flop_per_step": networks,
         "physics_and_task_operations_per_step": task,
         "train_steps_per_s": round(rate / (networks + task)),
+        "physics_and_task_steps_per_s": _environment_rate(program),
     }
+
+
+def _environment_rate(program: Program) -> int:
+    """The training environment alone, with no network and no learning."""
+    env, config = program.env, program.recipe.ppo
+    split = jax.P(*program.mesh.axis_names)
+
+    @runtime.fast_jit
+    @jax.shard_map(mesh=program.mesh, in_specs=split, out_specs=split, check_vma=False)
+    def roll(states: Any, actions: jax.Array) -> Any:
+        def step(_: int, before: Any) -> Any:
+            return jax.vmap(env.step)(before[0], actions)
+
+        return jax.lax.fori_loop(0, config.rollout_steps, step, states)
+
+    states = jax.vmap(env.reset)(jax.random.split(jax.random.PRNGKey(0), config.environments))
+    actions = jnp.zeros((config.environments, env.task.action_size))
+    states = jax.device_put(states, jax.NamedSharding(program.mesh, split))
+    states = jax.block_until_ready(roll(states, actions))
+    return median_rate(lambda: roll(states, actions), config.steps_per_update, 5)
 
 
 def _kernel_operations(jaxpr: Any) -> int:

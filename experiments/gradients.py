@@ -129,7 +129,7 @@ def main(
     rollouts: int = 1000,
     steps: int = 70,
 ) -> None:
-    """`differences` runs in float64, and `finiteness` in float32 with `rollouts` of `steps` each."""
+    """`differences` runs in float64. `finiteness` runs `rollouts` of `steps` in float32."""
     runtime.configure()
     if check == "finiteness":
         finiteness(engine, rollouts, steps)
