@@ -1,5 +1,6 @@
 """A recipe: every setting of a training run. The defaults are the default run."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,7 @@ CONFIG_FILE = "config.toml"
 MAX_SEED = 2**31 - 1
 _MAX_STEPS_PER_UPDATE = 1 << 23  # about 10 GB of rollout
 _MAX_UPDATES = 2**31 - 1
-_SHAC_STEPS = 4_000_000  # each costs several of PPO's
+_SHAC_STEPS = 2_000_000  # each costs several of PPO's
 
 
 @settings
@@ -45,6 +46,15 @@ class Recipe:
     def learning(self) -> PpoConfig:
         """The batch and the networks of the chosen agent."""
         return self.ppo if self.agent == "ppo" else self.shac.over(self.ppo)
+
+    @property
+    def training_scenario(self) -> Scenario:
+        """`scenario`, whose starts may reach right up to the standoff."""
+        if self.agent == "ppo" or not self.shac.start_inside_gate:
+            return self.scenario
+        start = self.scenario.start
+        start = dataclasses.replace(start, beyond_standoff_m=(0.0, start.beyond_standoff_m[1]))
+        return dataclasses.replace(self.scenario, start=start)
 
     @property
     def updates(self) -> int:

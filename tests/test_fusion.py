@@ -64,7 +64,26 @@ def test_a_graph_too_wide_and_long_for_one_kernel():
         return x, x @ weights[0]
 
     x = jnp.asarray(RNG.normal(size=(20, 8)))
-    assert_same(jax.jit(jax.vmap(fuse(wide)))(x), jax.vmap(wide)(x))
+    assert_same(jit(jax.vmap(fuse(wide)))(x), jax.vmap(wide)(x))
+
+
+@pytest.mark.parametrize("length", [1, 2, 16, 17, 50])
+def test_a_vector_of_any_length_is_unpacked_in_order(length):
+    numbers = RNG.normal(size=(48, length)).astype(np.float32)
+    numbers[3, 0] = np.nan
+    vectors = (numbers, numbers > 0, np.arange(48 * length, dtype=np.int32).reshape(48, -1))
+    flipped = jit(jax.vmap(fuse(lambda *xs: [x[::-1] for x in xs])))(*vectors)
+    assert_same(flipped, [x[:, ::-1] for x in vectors], 0)
+
+
+@pytest.mark.parametrize("kind", [jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit])
+def test_a_batch_may_be_sharded(kind):
+    def scaled(x):
+        return jnp.concatenate([jnp.ones(1), x * x[0]])
+
+    plain, mesh = jnp.asarray(RNG.normal(size=(32, 20))), jax.make_mesh((2,), ("x",), (kind,))
+    sharded = jax.device_put(plain, jax.NamedSharding(mesh, jax.P("x")))
+    assert_same(jit(jax.vmap(fuse(scaled)))(sharded), jax.vmap(scaled)(plain))
 
 
 def test_sine_and_cosine_match_libm():

@@ -90,3 +90,9 @@ def test_flags_override_the_file_which_overrides_the_defaults(tmp_path):
         "fast",
     )
     assert recipe.ppo.clip == Recipe().ppo.clip
+
+
+def test_only_shac_trains_from_inside_the_gate_and_it_is_judged_on_the_scenario_as_stated():
+    shac = Recipe(agent="shac")
+    assert shac.training_scenario.start.beyond_standoff_m == (0, 0.45)
+    assert shac.scenario == Recipe().training_scenario == Recipe().scenario

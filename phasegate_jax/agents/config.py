@@ -53,11 +53,15 @@ class ShacConfig:
     environments: Annotated[Count, Field(le=MAX_ENVIRONMENTS)] = 96
     rollout_steps: Annotated[Count, Field(le=1024)] = 16
     td_lambda: Fraction = 0.95
-    noise: tuple[Positive, Positive] = (0.3, 0.02)
-    actor_rate: tuple[Positive, Positive] = (2e-3, 1e-4)
+    noise: tuple[Positive, Positive] = (0.3, 0.05)
+    actor_rate: tuple[Positive, Positive] = (3e-3, 3e-4)
+    critic_rate: tuple[Positive, Positive] = (2e-3, 1e-3)
+    hint_until: Fraction = 0.5
     critic_steps: Count = 4
     unsteady_weight: Fraction = 1.0  # of the rollouts that begin outside a steady grip
     gradient_quantile: Annotated[Positive, Field(le=1)] = 0.5
+    # The reward dips at the gate's edge, and a gradient cannot see across the dip.
+    start_inside_gate: bool = True
 
     def over(self, shared: PpoConfig) -> PpoConfig:
         """The settings of the parts that both learners have."""
@@ -68,4 +72,6 @@ class ShacConfig:
             minibatches=1,
             gae_lambda=self.td_lambda,
             noise=self.noise,
+            critic_rate=self.critic_rate,
+            hint_until=self.hint_until,
         )

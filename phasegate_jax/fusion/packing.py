@@ -53,12 +53,18 @@ def _unpack_on_cpu(vector: jax.Array) -> list[jax.Array]:
     return [row.reshape(vector.shape[1:]) for row in rows]
 
 
+def _resized(like: Any, shape: tuple[int, ...], spec: Sequence[Any]) -> Any:
+    sharding = like.sharding.update(spec=jax.P(*spec))
+    return like.update(shape=shape, sharding=sharding, weak_type=False)
+
+
 def _pack_types(*rows: Any) -> Any:
-    return rows[0].update(shape=(len(rows), *rows[0].shape), weak_type=False)
+    row = max(rows, key=lambda x: any(x.sharding.spec))  # a constant is not sharded
+    return _resized(row, (len(rows), *row.shape), (None, *row.sharding.spec))
 
 
 def _unpack_types(vector: Any) -> list[Any]:
-    return [vector.update(shape=vector.shape[1:], weak_type=False)] * vector.shape[0]
+    return [_resized(vector, vector.shape[1:], tuple(vector.sharding.spec)[1:])] * vector.shape[0]
 
 
 def _batched_unpack(args: Sequence[jax.Array], axes: Sequence[int]) -> tuple[Any, Any]:

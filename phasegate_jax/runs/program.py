@@ -34,12 +34,10 @@ class Program:
     """`advance` runs `updates_per_call` updates of every seed, and consumes its argument."""
 
     def __init__(self, recipe: Recipe, mjcf: str | None = None) -> None:
-        self.recipe, engine = (
-            recipe,
-            recipe.engine or default_engine(recipe.scenario, training=True),
-        )
+        self.recipe, scenario = recipe, recipe.training_scenario
+        engine = recipe.engine or default_engine(scenario, training=True)
         mjcf = mjcf or load_scene(*dataclasses.astuple(recipe.servicer))
-        task = CaptureEnv(recipe.scenario, engine, recipe.controller, recipe.task.timestep_s, mjcf)
+        task = CaptureEnv(scenario, engine, recipe.controller, recipe.task.timestep_s, mjcf)
         self.env = TrainingEnv(task, recipe.task)
         self.agent: Agent = Ppo(self.env, recipe.ppo, _AXIS)
         if recipe.agent == "shac":
