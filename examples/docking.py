@@ -42,8 +42,8 @@ DOCKING = pg.GatedEnv(
         RewardTerm("contact", 8, lambda s: kernel(distance(s), 0.2), gate=near),
     ],
     constraints=[
-        Constraint("loose", speed, limit=1.0, p_max=0.25),
-        Constraint("tight", speed, limit=0.1, p_max=0.5, gate=near, ramp=(0.2, 0.4)),
+        Constraint("loose", speed, 1.0, p_max=0.25, discount_share=0.5),
+        Constraint("tight", speed, 0.1, p_max=0.5, gate=near, ramp=(0.2, 0.4), discount_share=0.5),
     ],
     action_size=4,
     action_gate=lambda s: jnp.array([1, 1, near(s), near(s)]),

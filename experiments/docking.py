@@ -31,11 +31,15 @@ def measure(env: GatedEnv, seed: int) -> list[float]:
     ]
 
 
-def main(seeds: int = 5, first_seed: int = 10) -> None:
+def main(seeds: int = 5, first_seed: int = 10, discount_share: float = 0.5) -> None:
     """Print the mean and the standard deviation across training seeds."""
     runtime.configure(may_use_mjx=False)
-    decomposed = EXAMPLE["DOCKING"]
-    merged = dataclasses.replace(decomposed, constraints=[interpolated(*decomposed.constraints)])
+    pair = [
+        dataclasses.replace(row, discount_share=discount_share)
+        for row in EXAMPLE["DOCKING"].constraints
+    ]
+    decomposed = dataclasses.replace(EXAMPLE["DOCKING"], constraints=pair)
+    merged = dataclasses.replace(decomposed, constraints=[interpolated(*pair)])
     rows = [("", "Docked (%)", "Tight violations (%)", "Peak excess (m/s)", "c̄ (m/s)")]
     for name, env in (("decomposed", decomposed), ("interpolated", merged)):
         figures = np.array([measure(env, first_seed + k) for k in range(seeds)])

@@ -9,13 +9,13 @@ import numpy as np
 
 from phasegate_jax import Policy, Recipe, evaluate_policy, load_policy, runtime, train_policy
 from phasegate_jax.cli import run_command
+from phasegate_jax.envs.config import TrainingTaskConfig
 from phasegate_jax.recipe import resolve_recipe
 
-SHAC = Recipe(agent="shac")
 FROM_SCRATCH = {
-    "SHAC": (SHAC, (1_200_000, 2_000_000)),
-    "PPO": (Recipe(), (6_000_000,)),
-    "PPO with SHAC's starts": (Recipe(scenario=SHAC.training_scenario), (3_000_000, 6_000_000)),
+    "SHAC": (Recipe(agent="shac"), (1_200_000, 2_000_000)),
+    "PPO": (Recipe(), (3_000_000, 6_000_000)),
+    "PPO from outside": (Recipe(task=TrainingTaskConfig(start_inside_gate=False)), (6_000_000,)),
 }
 FINISH = Path(__file__).with_name("shac_finish.toml")
 PPO_FINISH_STEPS = 9_000_000  # about as long as SHAC's

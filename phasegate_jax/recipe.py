@@ -12,7 +12,7 @@ from phasegate_jax.envs.scenario import NAMED_SCENARIOS, Scenario, load_scenario
 from phasegate_jax.errors import InputError
 from phasegate_jax.settings import Count, as_mapping, merged, parse, read_toml, settings
 
-CONFIG_FILE = "config.toml"
+CONFIG_FILE, CHECKPOINTS = "config.toml", "checkpoints"
 MAX_SEED = 2**31 - 1
 _MAX_STEPS_PER_UPDATE = 1 << 23  # about 10 GB of rollout
 _MAX_UPDATES = 2**31 - 1
@@ -23,7 +23,7 @@ _SHAC_STEPS = 2_000_000  # each costs several of PPO's
 class Recipe:
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
     seeds: Annotated[Count, Field(le=256)] = 1  # seed, seed + 1, ... train side by side
-    steps: Count = 30_000_000  # control steps per seed, rounded up to whole updates
+    steps: Count = 20_000_000  # control steps per seed, rounded up to whole updates
     engine: Literal["freeflyer", "mjx"] | None = None  # freeflyer on CPU, mjx on accelerators
     agent: Literal["ppo", "shac"] = "ppo"
     start_from: str | None = None  # a run folder to fine-tune, with all schedules at their ends
@@ -49,8 +49,8 @@ class Recipe:
 
     @property
     def training_scenario(self) -> Scenario:
-        """`scenario`, whose starts may reach right up to the standoff."""
-        if self.agent == "ppo" or not self.shac.start_inside_gate:
+        """Starts that reach up to the standoff spare a learner the search for the gate."""
+        if not self.task.start_inside_gate:
             return self.scenario
         start = self.scenario.start
         start = dataclasses.replace(start, beyond_standoff_m=(0.0, start.beyond_standoff_m[1]))
@@ -100,8 +100,18 @@ def resolve_recipe(
     )
 
 
+def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """A run's or a policy's recipe. Settings newer than it get the values that it ran with."""
+    ppo = {"hint_until": 0.0} | stored.get("ppo", {})
+    shared = {key: ppo[key] for key in ("hint_until", "critic_rate") if key in ppo}
+    earlier = {"task": {"start_inside_gate": False}, "ppo": ppo}
+    return merged(earlier | ({"shac": shared} if stored.get("agent") == "shac" else {}), stored)
+
+
 def _read(path: Path) -> dict[str, Any]:
     values = read_toml(path)
+    if path.name == CONFIG_FILE and path.with_name(CHECKPOINTS).is_dir():
+        values = upgraded(values)
     if isinstance(name := values.get("scenario"), str):  # a name, or a file beside this one
         source = name if name in NAMED_SCENARIOS else path.parent / name
         values["scenario"] = as_mapping(load_scenario(source))

@@ -60,8 +60,6 @@ class ShacConfig:
     critic_steps: Count = 4
     unsteady_weight: Fraction = 1.0  # of the rollouts that begin outside a steady grip
     gradient_quantile: Annotated[Positive, Field(le=1)] = 0.5
-    # The reward dips at the gate's edge, and a gradient cannot see across the dip.
-    start_inside_gate: bool = True
 
     def over(self, shared: PpoConfig) -> PpoConfig:
         """The settings of the parts that both learners have."""

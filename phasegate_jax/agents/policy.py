@@ -18,7 +18,7 @@ from phasegate_jax.agents.layers import Layer, Layers, forward
 from phasegate_jax.agents.pilot import Pilot
 from phasegate_jax.envs.controller import Controller, Percept
 from phasegate_jax.errors import InputError
-from phasegate_jax.recipe import Recipe
+from phasegate_jax.recipe import Recipe, upgraded
 from phasegate_jax.settings import as_mapping, parse
 
 FORMAT = 1
@@ -90,7 +90,7 @@ def load_policy(source: str | Path = "paper") -> Pilot:
                 raise InputError(f"{path} has format {header['format']}; upgrade phasegate_jax")
             count = len(file.files) // 2
             layers = tuple(Layer(file[f"weight{k}"], file[f"bias{k}"]) for k in range(count))
-            return Policy(parse(Recipe, header["recipe"], path), header["mjcf"], layers)
+            return Policy(parse(Recipe, upgraded(header["recipe"]), path), header["mjcf"], layers)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):

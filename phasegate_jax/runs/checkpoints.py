@@ -10,6 +10,7 @@ from jax.experimental import multihost_utils
 
 from phasegate_jax.agents.agent import TrainState
 from phasegate_jax.errors import InputError
+from phasegate_jax.recipe import CHECKPOINTS
 
 FORMAT = 1
 _KEPT = 3
@@ -17,7 +18,7 @@ _KEPT = 3
 
 class Checkpoints:
     def __init__(self, run: Path, read_only: bool = False) -> None:
-        self._folder, self._read_only = (run / "checkpoints").absolute(), read_only
+        self._folder, self._read_only = (run / CHECKPOINTS).absolute(), read_only
         options = ocp.CheckpointManagerOptions(
             max_to_keep=None if read_only else _KEPT,
             enable_async_checkpointing=False,

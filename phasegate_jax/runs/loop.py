@@ -20,7 +20,7 @@ from phasegate_jax.agents.policy import Policy
 from phasegate_jax.envs.capture import default_engine
 from phasegate_jax.errors import DivergenceError, InputError
 from phasegate_jax.outputs import claimed
-from phasegate_jax.recipe import CONFIG_FILE, Recipe, load_recipe, require_same
+from phasegate_jax.recipe import CHECKPOINTS, CONFIG_FILE, Recipe, load_recipe, require_same
 from phasegate_jax.runs import folder as run_folder
 from phasegate_jax.runs.checkpoints import Checkpoints
 from phasegate_jax.runs.logs import Logs, summary_row
@@ -71,7 +71,7 @@ def _donor_scene(recipe: Recipe) -> str | None:
     if recipe.start_from is None:
         return None
     donor = Path(recipe.start_from)
-    if not (donor / CONFIG_FILE).exists() or not any(donor.glob("checkpoints/[0-9]*")):
+    if not (donor / CONFIG_FILE).exists() or not any(donor.glob(f"{CHECKPOINTS}/[0-9]*")):
         raise InputError(f"start_from: {donor} is not a run folder with a checkpoint")
 
     def structure(r: Recipe) -> dict[str, Any]:
