@@ -114,7 +114,10 @@ def _read(path: Path) -> dict[str, Any]:
         values = upgraded(values)
     if isinstance(name := values.get("scenario"), str):  # a name, or a file beside this one
         source = name if name in NAMED_SCENARIOS else path.parent / name
-        values["scenario"] = as_mapping(load_scenario(source))
+        try:
+            values["scenario"] = as_mapping(load_scenario(source))
+        except InputError as error:
+            raise InputError(f"{path}: scenario = {name!r}: {error}") from None
     elif isinstance(table := values.get("scenario"), dict):
         values["scenario"] = with_files_read(table, path)
     if isinstance(table := values.get("servicer"), dict) and isinstance(table.get("mjcf"), str):

@@ -71,10 +71,12 @@ def main(
     import jax
 
     from phasegate_jax import runtime
+    from phasegate_jax.runs.checkpoints import mute_failed_saves
     from phasegate_jax.runs.folder import seed_folders
     from phasegate_jax.runs.loop import train_policy
 
     runtime.configure(may_use_mjx=recipe.engine == "mjx" or recipe.scenario.target.shape == "mesh")
+    mute_failed_saves()
     if distributed:
         jax.distributed.initialize(coordinator, hosts, host_index)
     outcome = train_policy(recipe, out, resume, checkpoint_every)

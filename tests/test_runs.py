@@ -53,7 +53,7 @@ def test_a_run_stored_in_format_1_opens_whole_and_survives_a_full_disk(run, full
     for mine, theirs in zip(*map(jax.tree.leaves, (ours.layers, stored.layers)), strict=True):
         np.testing.assert_allclose(mine, theirs, atol=1e-5)
 
-    with pytest.raises(OSError, match="cannot write a checkpoint"):
+    with pytest.raises(OSError, match=r"cannot write a checkpoint in .*File too large"):
         full_disk(lambda: Checkpoints(run).save(5, state))
     assert Checkpoints(run).latest(state).clock.update.tolist() == [4]
 

@@ -105,3 +105,10 @@ def test_a_stored_run_keeps_the_values_that_it_ran_with_for_settings_newer_than_
     stored = load_recipe(path)
     assert not stored.task.start_inside_gate
     assert (stored.learning.hint_until, stored.learning.critic_rate) == (0.1, (0.3, 0.2))
+
+
+@pytest.mark.parametrize("name", ["", "WIDE"])
+def test_a_config_with_an_unknown_scenario_is_named_with_the_choices(tmp_path, name):
+    (tmp_path / "mine.toml").write_text(f'scenario = "{name}"')
+    with pytest.raises(InputError, match=r"mine\.toml: scenario = .* one of: .*wide"):
+        load_recipe(tmp_path / "mine.toml")

@@ -83,7 +83,7 @@ class Scenario:
 def load_scenario(name_or_path: str | Path) -> Scenario:
     """A named scenario, or a TOML file that states what differs from `nominal`."""
     path = NAMED_SCENARIOS.get(name_or_path, Path(name_or_path))  # type: ignore[arg-type]
-    if not path.exists():
+    if not path.exists() or path.is_dir():
         names = ", ".join(NAMED_SCENARIOS)
         raise InputError(f"the scenario '{path}' is neither a file nor one of: {names}")
     if path.is_file() and not path.read_bytes().strip():

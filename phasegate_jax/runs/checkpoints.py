@@ -1,5 +1,6 @@
 """Orbax checkpoints of the whole training state. One opens on any number and kind of devices."""
 
+import logging
 import sys
 import time
 from pathlib import Path
@@ -14,6 +15,15 @@ from phasegate_jax.recipe import CHECKPOINTS
 
 FORMAT = 1
 _KEPT = 3
+
+
+def mute_failed_saves() -> None:
+    """For a command. Orbax's abandoned tasks would bury the message of `save` in tracebacks."""
+    for name in ("absl", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    sys.unraisablehook = lambda report: (
+        None if "loop is closed" in str(report.exc_value) else sys.__unraisablehook__(report)
+    )
 
 
 class Checkpoints:
@@ -34,8 +44,9 @@ class Checkpoints:
             self._manager.save(
                 update, args=ocp.args.PyTreeSave(state), custom_metadata={"format": FORMAT}
             )
-        except ValueError as error:  # how TensorStore reports a full disk
-            raise OSError(f"cannot write a checkpoint in {self._folder}: {error}") from None
+        except (OSError, ValueError) as error:  # the second is how TensorStore reports a full disk
+            reason = str(error).partition(" [tensorstore_spec")[0].rpartition(": ")[2]
+            raise OSError(f"cannot write a checkpoint in {self._folder}: {reason}") from None
 
     def latest(self, like: TrainState) -> TrainState | None:
         """The newest checkpoint that opens, placed on devices as `like` is."""
