@@ -13,6 +13,7 @@ from phasegate_jax.agents.layers import forward
 from phasegate_jax.analysis.tables import aligned
 from phasegate_jax.cli import run_command
 from phasegate_jax.envs.starts import draw_layout
+from phasegate_jax.envs.truth import CONTACT_THRESHOLD
 
 STEPS = 10.0 ** -np.arange(3, 9.5, 0.5)
 ROLLOUT = 5  # control steps
@@ -105,7 +106,7 @@ def finiteness(engine: Any, rollouts: int, steps: int) -> None:
 
         pins = jnp.where(trial % 4 < 2, still, np.nan)  # a target at rest
         states = jax.lax.scan(step, lead.unobserved(trial_key(0, trial), pins), length=100)[1]
-        touch = jnp.argmax(states.trial.world.contacts.peak.max(axis=1) > 0)
+        touch = jnp.argmax(states.trial.world.contacts.peak.max(axis=1) > CONTACT_THRESHOLD)
         return jax.tree.map(lambda x: x[jnp.where(trial % 2, touch - 1, 0)], states)
 
     def check(state: Any) -> tuple[jax.Array, jax.Array]:
@@ -116,7 +117,7 @@ def finiteness(engine: Any, rollouts: int, steps: int) -> None:
             inputs_of(policy, state), state
         )
         finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves(gradient)]).all()
-        return finite, end.trial.world.contacts.peak.max() > 0
+        return finite, end.trial.world.contacts.peak.max() > CONTACT_THRESHOLD
 
     starts = jax.jit(jax.vmap(start_of))(np.arange(rollouts))
     finite, touching = jax.jit(lambda x: jax.lax.map(check, x, batch_size=50))(starts)

@@ -2,6 +2,7 @@
 
 import functools
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,9 +21,11 @@ def gripping(engine):
     return jax.tree.map(jnp.asarray, (state, make_target(com=(0.01, 0, 0.02)), squeeze()))
 
 
-def test_reverse_mode_matches_central_differences_in_a_grip():
+# Where MJX's solver stops adds noise to its differences.
+@pytest.mark.parametrize(("name", "noise"), [("freeflyer", 1e-15), ("mjx", 1e-13)])
+def test_reverse_mode_matches_central_differences_in_a_grip(name, noise):
     with jax.enable_x64():
-        engine = make_engine.__wrapped__("freeflyer", default_scene(), "box", TIMESTEP, 10)
+        engine = make_engine.__wrapped__(name, default_scene(), "box", TIMESTEP, 10)
 
         def outcome(state, target, control):
             after, contacts = engine.step(state, target, control)
@@ -40,14 +43,20 @@ def test_reverse_mode_matches_central_differences_in_a_grip():
         for index, gradient in enumerate(jax.tree.leaves(both(*inputs)[1])):
             step = 1e-7 * random.normal(size=gradient.shape)
             up, down = (
-                both(*tree.unflatten([*leaves[:index], leaves[index] + x, *leaves[index + 1 :]]))[
-                    0
-                ][0]
+                both(*tree.unflatten([*leaves[:index], leaves[index] + x, *leaves[index + 1 :]]))
                 for x in (step, -step)
             )
-            assert np.vdot(gradient, step) == pytest.approx(
-                float(up - down) / 2, rel=1e-4, abs=1e-15
-            )
+            difference = float(up[0][0] - down[0][0]) / 2
+            assert np.vdot(gradient, step) == pytest.approx(difference, rel=1e-4, abs=noise)
+
+
+def test_gradients_through_mjx_are_finite_in_float32_at_rest_and_in_a_grip():
+    engine = make_engine("mjx", default_scene(), "box", TIMESTEP, 10)
+    slopes = jax.jit(jax.grad(lambda *x: engine.step(*x)[0].qvel.sum(), (0, 1, 2)))
+    state, target, control = gripping(engine)
+    apart = state._replace(qpos=state.qpos.at[-7].add(1), qvel=0 * state.qvel)
+    for start in (state, apart):
+        chex.assert_tree_all_finite(slopes(start, target, control))
 
 
 def test_the_referee_refuses_with_the_alternatives():

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
+from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Array, Float
 
 from phasegate_jax.fusion import differentiated_as, fuse, in_blocks
@@ -132,14 +133,26 @@ class Mjx:
 
 
 def _reversible_step(model: mjx.Model, data: mjx.Data) -> mjx.Data:
-    """`mjx.step` with a fixed count of Newton iterations: reverse mode cannot pass its `while`."""
-    once = model.tree_replace({"opt.iterations": 1})
+    """`mjx.step`, with the solver's derivatives taken from the equation that it solves.
 
-    def iterate(data: mjx.Data, _: None) -> tuple[mjx.Data, None]:
-        return mjx.solve(once, data.replace(qacc_warmstart=data.qacc)), None
+    Reverse mode cannot pass its `while`, and in float32 its line search has NaN derivatives.
+    """
+    for stage in (mjx.fwd_position, mjx.fwd_velocity, mjx.fwd_actuation, mjx.fwd_acceleration):
+        data = stage(model, data)
+    solved, rows = mjx.solve(*jax.lax.stop_gradient((model, data))), data._impl
+    stiffness, inertia = rows.efc_D * (solved._impl.efc_force > 0), mjx.full_m(model, data)
 
-    data, _ = jax.lax.scan(iterate, mjx.forward(once, data), length=SOLVER_ITERATIONS - 1)
-    return mjx.implicit(once, data)
+    def forces(qacc: Float[Array, " nv"]) -> Float[Array, " rows"]:
+        return stiffness * (rows.efc_aref - rows.efc_J @ qacc)
+
+    # A Newton step of length zero, whose derivative is that of the implicit function.
+    imbalance = inertia @ solved.qacc - data.qfrc_smooth - forces(solved.qacc) @ rows.efc_J
+    hessian = jax.lax.stop_gradient(inertia + (rows.efc_J.T * stiffness[None]) @ rows.efc_J)
+    change = imbalance - jax.lax.stop_gradient(imbalance)
+    qacc = solved.qacc - cho_solve(cho_factor(hessian), change)
+    force = forces(qacc)
+    found = {"qacc": qacc, "qfrc_constraint": force @ rows.efc_J, "_impl.efc_force": force}
+    return mjx.implicit(model, data.tree_replace(found))
 
 
 def _with_sphere_pads(spec: mujoco.MjSpec, servicer: Servicer) -> mujoco.MjModel:
