@@ -13,12 +13,10 @@ from scipy import stats
 from phasegate_jax import InputError, Recipe, evaluate_policy, runtime, train_policy
 from phasegate_jax.cli import run_command
 from phasegate_jax.outputs import write_whole
-from phasegate_jax.settings import merged, parse
+from phasegate_jax.settings import parse
 
 NO_R, NO_A = {"task": {"reward_gates": False}}, {"controller": {"action_gate": False}}
-# Episodes start as trials do: whether a variant finds its way through the gate is part of the test.
-FROM_OUTSIDE = {"task": {"start_inside_gate": False}}
-# What else differs from the default recipe, and the paper's figures in the order of COLUMNS.
+# What differs from the default recipe, and the paper's figures in the order of COLUMNS.
 VARIANTS: dict[str, tuple[dict, tuple[float, ...]]] = {
     "full": ({}, (99.5, 0.0, 0.0036, 0.0040, 0.045)),
     "no-action-gate": (NO_A, (97.3, 0.0, 0.0087, 0.0058, 0.189)),
@@ -119,7 +117,7 @@ def main(
     for seed, name in itertools.product(range(FIRST_SEED, FIRST_SEED + seeds), only):
         if not (path := out / f"{name}-{seed}.json").exists():
             shared = {"seed": seed, "steps": steps, "ppo": {"hint_until": hint_until}}
-            recipe = parse(Recipe, merged(shared | FROM_OUTSIDE, VARIANTS[name][0]), name)
+            recipe = parse(Recipe, shared | VARIANTS[name][0], name)
             write_whole(
                 path, json.dumps(measure(recipe, runs / path.stem, trials)).encode() + b"\n"
             )

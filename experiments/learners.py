@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from phasegate_jax import Policy, Recipe, evaluate_policy, load_policy, runtime, train_policy
+from phasegate_jax.agents.config import PpoConfig
 from phasegate_jax.cli import run_command
-from phasegate_jax.envs.config import TrainingTaskConfig
 from phasegate_jax.recipe import resolve_recipe
 
 FROM_SCRATCH = {
     "SHAC": (Recipe(agent="shac"), (1_200_000, 2_000_000)),
-    "PPO": (Recipe(), (3_000_000, 6_000_000)),
-    "PPO from outside": (Recipe(task=TrainingTaskConfig(start_inside_gate=False)), (6_000_000,)),
+    "PPO": (Recipe(), (6_000_000,)),
+    "PPO from inside": (Recipe(ppo=PpoConfig(start_inside_gate=True)), (3_000_000, 6_000_000)),
 }
 FINISH = Path(__file__).with_name("shac_finish.toml")
 PPO_FINISH_STEPS = 9_000_000  # about as long as SHAC's

@@ -23,7 +23,7 @@ _SHAC_STEPS = 2_000_000  # each costs several of PPO's
 class Recipe:
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
     seeds: Annotated[Count, Field(le=256)] = 1  # seed, seed + 1, ... train side by side
-    steps: Count = 20_000_000  # control steps per seed, rounded up to whole updates
+    steps: Count = 30_000_000  # control steps per seed, rounded up to whole updates
     engine: Literal["freeflyer", "mjx"] | None = None  # freeflyer on CPU, mjx on accelerators
     agent: Literal["ppo", "shac"] = "ppo"
     start_from: str | None = None  # a run folder to fine-tune, with all schedules at their ends
@@ -50,7 +50,7 @@ class Recipe:
     @property
     def training_scenario(self) -> Scenario:
         """Starts that reach up to the standoff spare a learner the search for the gate."""
-        if not self.task.start_inside_gate:
+        if not self.learning.start_inside_gate:
             return self.scenario
         start = self.scenario.start
         start = dataclasses.replace(start, beyond_standoff_m=(0.0, start.beyond_standoff_m[1]))
@@ -103,9 +103,11 @@ def resolve_recipe(
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's or a policy's recipe. Settings newer than it get the values that it ran with."""
     ppo = {"hint_until": 0.0} | stored.get("ppo", {})
-    shared = {key: ppo[key] for key in ("hint_until", "critic_rate") if key in ppo}
-    earlier = {"task": {"start_inside_gate": False}, "ppo": ppo}
-    return merged(earlier | ({"shac": shared} if stored.get("agent") == "shac" else {}), stored)
+    earlier: dict[str, Any] = {"ppo": ppo}
+    if stored.get("agent") == "shac":
+        shared = {key: ppo[key] for key in ("hint_until", "critic_rate") if key in ppo}
+        earlier["shac"] = shared | {"start_inside_gate": False}
+    return merged(earlier, stored)
 
 
 def _read(path: Path) -> dict[str, Any]:

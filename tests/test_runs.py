@@ -49,7 +49,7 @@ def test_a_run_stored_in_format_1_opens_whole_and_survives_a_full_disk(run, full
     assert state.clock.update.tolist() == [4]
     (ours,), stored = program.policies(state), load_policy(run)
     assert ours.recipe == stored.recipe
-    assert (stored.recipe.ppo.hint_until, stored.recipe.task.start_inside_gate) == (0, False)
+    assert stored.recipe.ppo.hint_until == 0  # it is older than the hint
     for mine, theirs in zip(*map(jax.tree.leaves, (ours.layers, stored.layers)), strict=True):
         np.testing.assert_allclose(mine, theirs, atol=1e-5)
 

@@ -92,18 +92,19 @@ def test_flags_override_the_file_which_overrides_the_defaults(tmp_path):
     assert recipe.ppo.clip == Recipe().ppo.clip
 
 
-def test_training_starts_inside_the_gate_and_trials_do_not():
-    assert Recipe().training_scenario.start.beyond_standoff_m == (0, 0.45)
-    assert Recipe().scenario.start.beyond_standoff_m == (0.2, 0.45)
+def test_shac_trains_from_inside_the_gate_and_is_judged_on_the_scenario_as_stated():
+    shac = Recipe(agent="shac")
+    assert shac.training_scenario.start.beyond_standoff_m == (0, 0.45)
+    assert shac.scenario == Recipe().training_scenario == Recipe().scenario
 
 
 def test_a_stored_run_keeps_the_values_that_it_ran_with_for_settings_newer_than_it(tmp_path):
     path = tmp_path / "config.toml"
     path.write_text('agent = "shac"\n[ppo]\nhint_until = 0.1\ncritic_rate = [0.3, 0.2]')
-    assert load_recipe(path).task.start_inside_gate  # a user's own file
+    assert load_recipe(path).learning.start_inside_gate  # a user's own file
     (tmp_path / "checkpoints").mkdir()
     stored = load_recipe(path)
-    assert not stored.task.start_inside_gate
+    assert not stored.learning.start_inside_gate
     assert (stored.learning.hint_until, stored.learning.critic_rate) == (0.1, (0.3, 0.2))
 
 

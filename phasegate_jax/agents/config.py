@@ -32,6 +32,7 @@ class PpoConfig:
     kl_target: tuple[Positive, Positive] = (0.05, 0.02)  # the actor's learning rate follows it
     critic_rate: tuple[Positive, Positive] = (2e-3, 2e-4)
     hint_until: Fraction = 0.25  # of training; by then the environment's hint has faded
+    start_inside_gate: bool = False  # read by `Recipe`
     normalizer_until: Fraction = 0.1  # of training; after that it is frozen
     normalizer_floor: Positive = 0.5  # the smallest standard deviation that it divides by
 
@@ -57,6 +58,7 @@ class ShacConfig:
     actor_rate: tuple[Positive, Positive] = (3e-3, 3e-4)
     critic_rate: tuple[Positive, Positive] = (2e-3, 1e-3)
     hint_until: Fraction = 0.5
+    start_inside_gate: bool = True  # a gradient cannot see across the reward's dip at the gate
     critic_steps: Count = 4
     unsteady_weight: Fraction = 1.0  # of the rollouts that begin outside a steady grip
     gradient_quantile: Annotated[Positive, Field(le=1)] = 0.5
@@ -72,4 +74,5 @@ class ShacConfig:
             noise=self.noise,
             critic_rate=self.critic_rate,
             hint_until=self.hint_until,
+            start_inside_gate=self.start_inside_gate,
         )

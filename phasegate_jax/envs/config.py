@@ -60,6 +60,5 @@ class TrainingTaskConfig:
     pad_widening: Annotated[NonNegative, Field(le=3)] = 0.0
     base_noise: NonNegative = 0.025
     symmetry: bool = True
-    start_inside_gate: bool = True
     near_start_share: Fraction = 0.0
     critic_sees_size: bool = False
